@@ -1,0 +1,152 @@
+"""A text file or a workbook as rows of cells."""
+
+import csv
+import io
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+from calgen.arrays import Ints
+from calgen.dataset.numbers import Cell, is_number
+from calgen.errors import InputError
+from calgen.files import read_bytes, suggestion
+
+MAX_BYTES = 256 * 2**20
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 2_000
+MAX_SHEET_CELLS = 50_000_000
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_ENCODINGS += ["cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+
+
+@dataclass(frozen=True)
+class Grid:
+    source: str
+    rows: list[list[Cell]]
+    lines: Ints
+    separator: str = ""  # none in a workbook
+    sheet: str | None = None
+
+
+def read_file(path: Path) -> bytes:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise _too_large(path.name, f"{MAX_BYTES >> 20} MiB")
+    if path.is_char_device():
+        raise InputError(f"{path} is a device, not a data file.")
+    return read_bytes(path)
+
+
+def read_grids(path: Path, content: bytes, sheet: str | None) -> list[Grid]:
+    if path.suffix.lower() in WORKBOOKS:
+        return _workbook_grids(path.name, content, sheet)
+    return [_text_grid(path.name, content)]
+
+
+def _too_large(name: str, limit: str) -> InputError:
+    return InputError(f"{name} is over the limit of {limit}. Split it or thin it out.")
+
+
+def _text_grid(name: str, content: bytes) -> Grid:
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
+        raise _too_large(name, f"{MAX_ROWS:,} rows")
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    text = "\0" if decoded is None else str(decoded).rstrip("\x1a\0")
+    if "\0" in text:
+        raise InputError(f"{name} is not text. Save it as CSV, or as one of {', '.join(WORKBOOKS)}.")
+    separator = _separator(text)
+    if max(line.count(separator) for line in text[: 2**20].splitlines() or [""]) > MAX_COLUMNS * (
+        30 if separator == " " else 1
+    ):
+        raise _too_large(name, f"{MAX_COLUMNS:,} columns")
+    reader = csv.reader(_lines(text, separator), delimiter=separator, skipinitialspace=True)
+    rows: list[list[Cell]] = []
+    lines = []
+    try:
+        for row in reader:
+            rows.append(row)  # type: ignore[arg-type]
+            lines.append(reader.line_num)
+    except csv.Error as error:
+        line = lines[-1] + 1 if lines else 1
+        raise InputError(f"{name}, line {line}: {error}. Is a quote left open?") from error
+    starts = np.array([0, *lines[:-1]], np.int64)[: len(rows)] + 1
+    _refuse_swallowed_rows(name, rows, starts, np.array(lines, np.int64), separator)
+    return Grid(name, rows, starts, separator)
+
+
+def _refuse_swallowed_rows(
+    name: str, rows: list[list[Cell]], starts: Ints, ends: Ints, separator: str
+) -> None:
+    """A stray quote makes one cell of all the rows up to the next one."""
+    for row in np.flatnonzero(ends > starts):
+        inner = [line for cell in rows[row] for line in str(cell).splitlines()[1:]]
+        if any(sum(map(is_number, line.split(separator))) >= 2 for line in inner):
+            raise InputError(f"{name}, line {starts[row]}: a quote is left open. Close or remove it.")
+
+
+def _lines(text: str, separator: str) -> io.StringIO:
+    if separator == " ":
+        text = re.sub(r"(?m) +(?=\r|$)", "", text.replace("\t", " "))
+    return io.StringIO(text, newline="")
+
+
+def _separator(text: str) -> str:
+    """The separator that leaves the most of the file standing as numbers."""
+    lines = [*text[:40_000].splitlines()[:150], *text[-20_000:].splitlines()[1:][-50:]]
+
+    def digits_freed(separator: str) -> int:
+        rows = (
+            next(csv.reader(_lines(line, separator), delimiter=separator, skipinitialspace=True), [])
+            for line in lines
+        )
+        cells = (cell for row in rows if len(row) > 1 for cell in row if is_number(cell))
+        return sum(char.isdigit() for cell in cells for char in cell)
+
+    freed = {separator: digits_freed(separator) for separator in SEPARATORS}
+    most = max(freed.values())
+    # Spaces also free the odd number from a title or a remark, so they must win clearly.
+    return next(s for s, count in freed.items() if count >= most * (0.8 if most == freed[" "] else 1))
+
+
+def _workbook_grids(name: str, content: bytes, wanted: str | None) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if zipfile.is_zipfile(io.BytesIO(content)):
+            members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            if sum(member.file_size for member in members) > 4 * MAX_BYTES:
+                raise _too_large(name, f"{MAX_BYTES >> 18} MiB unpacked")
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        if wanted is not None:
+            sheets = [_named_sheet(name, book.sheet_names, wanted)]
+        grids = []
+        for title in sheets:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+            height, width = sheet.end or (0, 0)
+            if width > MAX_COLUMNS or height * width > MAX_SHEET_CELLS:
+                raise _too_large(name, f"{MAX_COLUMNS:,} columns or {MAX_SHEET_CELLS:,} cells")
+            rows: list[list[Cell]] = [
+                [cell if type(cell) in (float, int) else str(cell) for cell in row]  # type: ignore[misc]
+                for row in sheet.to_python(skip_empty_area=False)
+            ]
+            grids.append(Grid(f"{name}, {title}", rows, np.arange(len(rows)) + 1, sheet=title))
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{name} cannot be read as a workbook ({error}). Save it again.") from error
+    return grids
+
+
+def _named_sheet(name: str, sheets: list[str], wanted: str) -> str:
+    for sheet in sheets:
+        if sheet.strip().casefold() == wanted.strip().casefold():
+            return sheet
+    if wanted.isdigit() and 1 <= int(wanted) <= len(sheets):
+        return sheets[int(wanted) - 1]
+    raise InputError(
+        f"{name} has no sheet '{wanted}'.{suggestion(wanted, sheets)} It has: {', '.join(sheets)}."
+    )

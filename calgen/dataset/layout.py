@@ -1,0 +1,238 @@
+"""Find the table in a grid: its header, its rows, and what stands around them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from calgen.arrays import Ints
+from calgen.dataset.grids import Grid
+from calgen.dataset.numbers import Cell, is_missing, is_moment, is_number, is_unit
+from calgen.dataset.table import fold
+from calgen.errors import InputError
+
+_SUMMARY = re.compile(
+    r"(grand )?(mean|average|avg|(sub)?totals?|sum|min(imum)?|max(imum)?|median|count|s[td]+\.? ?(dev)?"
+    r"|mittelwert|summe|moyenne|平均值?|合计)\W*",
+    re.IGNORECASE,
+)
+_BRACKETED = re.compile(r"(?P<name>.*?)\s*[\[(（](?P<unit>[^\[\]()]*)[\])）]")
+
+
+class NoTable(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Heading:
+    name: str
+    unit: str
+    header: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    headings: list[Heading | None]  # None for a column with no name
+    rows: list[list[Cell]]  # all as long as `headings`
+    lines: Ints
+    notes: list[str]
+
+
+def _text(cell: Cell) -> str:
+    return " ".join(cell.replace("\ufeff", "").split()) if isinstance(cell, str) else f"{cell:g}"
+
+
+def _is_word(cell: Cell) -> bool:
+    return not (is_number(cell) or is_missing(cell) or is_moment(cell))
+
+
+def _filled(row: list[Cell]) -> list[int]:
+    return [index for index, cell in enumerate(row) if _text(cell)]
+
+
+def _is_remark(row: list[Cell]) -> bool:
+    first = _text(row[0]) if row else ""
+    return first.startswith(("#", "//", "%")) and not is_missing(first) and not re.match(r"#\d+$", first)
+
+
+class _Body:
+    """What the data rows look like, learnt from a sample of them."""
+
+    def __init__(self, rows: list[list[Cell]]) -> None:
+        sample = rows[:: len(rows) // 300 + 1] + rows[:300]
+        sample = [row for row in sample if any(map(is_number, row)) and not _is_remark(row)]
+        self.numeric: list[int] = []
+        self.timed: list[int] = []
+        for index in range(max(map(len, sample), default=0)):
+            cells = [row[index] for row in sample if index < len(row) and not is_missing(row[index])]
+            if cells and 2 * sum(map(is_number, cells)) > len(cells):
+                self.numeric.append(index)
+            elif cells and 2 * sum(map(is_moment, cells)) > len(cells):
+                self.timed.append(index)
+        self.usual_count = float(np.median([self.numbers(row) for row in sample] or [0]))
+
+    def numbers(self, row: list[Cell]) -> int:
+        return sum(is_number(row[index]) for index in self.numeric if index < len(row))
+
+    def words(self, row: list[Cell]) -> int:
+        return sum(_is_word(row[index]) for index in self.numeric + self.timed if index < len(row))
+
+    def is_clean(self, row: list[Cell]) -> bool:
+        enough = 2 * self.numbers(row) >= max(self.usual_count, 1)
+        return enough and not self.words(row) and not _is_remark(row)
+
+
+def find_layout(grid: Grid) -> Layout:
+    body = _Body(grid.rows)
+    first = _first_data_row(grid, body)
+    above = [row for row in range(first) if any(re.search(r"[^-=:+ ]", _text(c)) for c in grid.rows[row])]
+    headings, header_rows = _headings([grid.rows[row] for row in above], body, grid)
+    notes = [f"Header on line {grid.lines[above[-header_rows]]}." if header_rows else "No header."]
+    if len(above) > header_rows:
+        notes.append(f"{len(above) - header_rows} lines above the table were passed over.")
+    preamble = {tuple(fold(_text(cell)) for cell in grid.rows[row] if _text(cell)) for row in above}
+    last = _last_data_row(grid, body, first)
+    if below := sum(bool(_filled(row)) for row in grid.rows[last + 1 :]):
+        notes.append(f"{below} lines of notes under the table were passed over.")
+    kept = _data_rows(grid, body, range(first, last + 1), preamble, headings, notes)
+    return Layout(headings, [grid.rows[row] for row in kept], grid.lines[kept], notes)
+
+
+def _first_data_row(grid: Grid, body: _Body) -> int:
+    rows = grid.rows
+    filled = [row for row in range(min(len(rows), 2000)) if _filled(rows[row])]
+    clean = [body.is_clean(rows[row]) for row in filled[:500]]
+    starts = [i for i in range(len(clean)) if all(clean[i : i + 3])] or np.flatnonzero(clean).tolist()
+    if not starts:
+        raise NoTable(f"{grid.source} holds no table of numbers.")
+    start = top = starts[0]
+    # Rows with a typo or gaps can stand between the header and the first clean ones.
+    while top > 0 and (body.numbers(row := rows[filled[top - 1]]) or not body.words(row)):
+        if _is_remark(row):
+            break
+        top -= 1
+    if top > 0 and 2 * body.words(rows[filled[top - 1]]) > len(body.numeric):
+        return filled[top]
+    # No row of names above: a grid's header may be numbers but for its first cell.
+    worded = [i for i in range(top, start) if body.words(rows[filled[i]])]
+    return filled[worded[-1] + 1 if worded else top]
+
+
+def _last_data_row(grid: Grid, body: _Body, first: int) -> int:
+    last = len(grid.rows) - 1
+    while last > first and not body.is_clean(row := grid.rows[last]):
+        filled = _filled(row)
+        if filled and not _is_remark(row):
+            labelled = _is_word(row[filled[0]])
+            apart = not _filled(grid.rows[last - 1]) or body.numbers(row) < body.usual_count - 1
+            if not (labelled and (apart or not body.numbers(row) or _SUMMARY.fullmatch(_text(row[filled[0]])))):
+                break
+        last -= 1
+    return last
+
+
+def _headings(above: list[list[Cell]], body: _Body, grid: Grid) -> tuple[list[Heading | None], int]:
+    """The column headings, and how many of the rows above the data they take up."""
+    rows = [[_text(cell) for cell in row] for row in above[-3:]]
+    for row in rows:
+        if grid.separator == " " and len(row) > 1 and row[0].endswith(("#", ":")):
+            row.pop(0)
+        row[0] = re.sub(r"^(#|//|%)\s*(?=\S)", "", row[0])
+    if not rows or 2 * sum(i < len(rows[-1]) and bool(rows[-1][i]) for i in body.numeric) < len(
+        body.numeric
+    ) * (0 if len(rows) > 1 and _is_units_row(rows[-1], rows[-2]) else 1):
+        return [None] * (max(body.numeric + body.timed) + 1), 0
+    units = rows.pop() if len(rows) > 1 and _is_units_row(rows[-1], rows[-2]) else []
+    names = rows.pop()
+    if grid.separator == " ":
+        names = re.findall(r"\S+(?: [\[(][^\])]*[\])])?", " ".join(n.replace(" ", "\0") for n in names))
+        names = [name.replace("\0", " ") for name in names]
+    named = [name for name in names if name]
+    banded = bool(rows) and len(set(named)) < len(named) and sum(map(bool, rows[-1])) > 1
+    bands = rows[-1] if banded else []
+    headings: list[Heading | None] = []
+    band = ""
+    for index, header in enumerate(names):
+        above_it = bands[index] if index < len(bands) else ""
+        band = above_it or band
+        header = header or above_it
+        name, unit = _split_unit(header)
+        if index < len(units) and not is_missing(units[index]):
+            unit = units[index].strip("[]()")
+        if band and named.count(header) > 1:
+            name, header = f"{name} {band}", f"{header} {band}"
+        headings.append(Heading(name, unit, header) if header else None)
+    return headings, 1 + bool(units) + banded
+
+
+def _is_units_row(row: list[str], names: list[str]) -> bool:
+    cells = [cell for cell in row if not is_missing(cell)]
+    units = sum(is_unit(cell) or (cell[0] in "[(" and cell[-1] in "])") for cell in cells)
+    named = [name for name in names if name]
+    covered = all(index < len(names) and names[index] for index, cell in enumerate(row) if cell)
+    return covered and len(named) > 1 and not any(map(is_number, named)) and 2 * units >= len(cells)
+
+
+def _split_unit(header: str) -> tuple[str, str]:
+    found = _BRACKETED.fullmatch(header)
+    if found and found["name"] and (header.endswith("]") or is_unit(found["unit"].strip())):
+        return found["name"], found["unit"].strip()
+    name, _, unit = header.rpartition(" / ")
+    return (name, unit) if name and is_unit(unit) else (header, "")
+
+
+def _data_rows(
+    grid: Grid,
+    body: _Body,
+    span: range,
+    preamble: set[tuple[str, ...]],
+    headings: list[Heading | None],
+    notes: list[str],
+) -> list[int]:
+    """The rows to keep. Pads them and `headings` to one width."""
+    rows = grid.rows
+    widths = np.array([len(rows[row]) for row in span])
+    usual = int(np.bincount(widths[widths > 0]).argmax())
+    named = max((i + 1 for i, heading in enumerate(headings) if heading), default=0)
+    width = max(len(headings), usual if not named or not grid.separator else 0)
+    headings.extend([None] * (width - len(headings)))
+    needed = max([index + 1 for index in body.numeric if index < (named or usual)], default=0)
+    probe, lead = body.numeric[0], 0
+    kept, passed = [], []
+    for index in span:
+        row = rows[index]
+        # Most rows need no closer look: they have the header's width and open like numbers.
+        if len(row) == width and str(row[probe]).lstrip("-")[:1].isdigit():
+            if probe == lead or str(row[lead])[:1].isdigit() or not _is_aside(row):
+                kept.append(index)
+                continue
+        filled = _filled(row)
+        if not filled:
+            continue
+        if (
+            _is_aside(row)
+            or tuple(fold(_text(row[i])) for i in filled) in preamble
+            or (len(filled) == 1 < len(body.numeric) and _is_word(row[filled[0]]) and filled[0] == 0)
+        ):
+            passed.append(index)
+            continue
+        if len(row) < needed or filled[-1] >= width:
+            raise InputError(
+                f"{grid.source}, line {grid.lines[index]}: {len(row)} cells where the table has "
+                f"{named or width}. The row is short or shifted: correct it."
+            )
+        rows[index] = (row + [""] * width)[:width]
+        kept.append(index)
+    if passed:
+        lines = ", ".join(str(line) for line in grid.lines[passed[:8]])
+        notes.append(f"{len(passed)} repeated headers, remarks or totals were passed over (line {lines}).")
+    return kept
+
+
+def _is_aside(row: list[Cell]) -> bool:
+    return _is_remark(row) or bool(_SUMMARY.fullmatch(_text(row[0])) and len(row) > 1 and not _is_label(row))
+
+
+def _is_label(row: list[Cell]) -> bool:
+    """'min' and 'max' also name set points, so only totals and averages are passed over."""
+    return _text(row[0]).casefold().startswith(("min", "max"))

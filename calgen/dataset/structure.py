@@ -1,0 +1,143 @@
+"""Find set points, grid levels and runs, whether or not a column names them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calgen.arrays import Floats, Ints
+from calgen.dataset.samples import Samples
+
+_MAX_LEVELS = 200
+_BLOCKS = 40
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A way to split the rows into levels that can be left out whole."""
+
+    description: str
+    level: Ints  # of each row
+    ordered: bool  # then leaving out the first or the last level is extrapolation
+    named: bool = False  # the user's own grouping
+
+    @property
+    def count(self) -> int:
+        return int(self.level.max()) + 1
+
+
+@dataclass(frozen=True)
+class Structure:
+    axes: list[Axis]
+    point: Ints  # rows with the same number repeat one measurement
+    input_levels: list[int]  # how many distinct settings each input has
+
+
+def find_levels(values: Floats) -> Ints | None:
+    """Number the clusters that the values fall into; None if they do not cluster."""
+    distinct, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    candidates = [distinct]
+    if distinct[0] > 0 and distinct[-1] > 30 * distinct[0]:
+        candidates.append(np.log(distinct))
+    for positions in candidates:
+        labels = _clusters(positions, counts)
+        if labels is not None:
+            return labels[index]
+    if len(distinct) <= _MAX_LEVELS and np.mean(counts > 1) > 0.75 and counts.max() <= 4 * np.median(counts):
+        return index
+    return None
+
+
+def _clusters(positions: Floats, counts: Ints) -> Ints | None:
+    """The finest split at which clusters are narrow beside the gaps between them."""
+    gaps = np.diff(positions)
+    ranked = np.sort(gaps)[::-1]
+    best = None
+    for cuts in range(1, min(len(gaps), _MAX_LEVELS)):
+        if ranked[cuts - 1] < 1.8 * ranked[cuts]:
+            continue
+        is_cut = gaps >= ranked[cuts - 1]
+        labels = np.concatenate([[0], np.cumsum(is_cut)])
+        widths = np.bincount(labels[1:], np.where(is_cut, 0, gaps), cuts + 1)
+        sizes = np.bincount(labels, counts)
+        narrow = widths.max() < 0.4 * np.median(gaps[is_cut])
+        even = np.mean(sizes > 1) > 0.7 and sizes.max() <= 8 * np.median(sizes)
+        # A finer split that is far narrower is only the readings' resolution.
+        if narrow and even and (best is None or ranked[cuts - 1] > 0.15 * np.median(gaps[best[1]])):
+            best = labels, is_cut
+    return None if best is None else best[0]
+
+
+def find_structure(samples: Samples) -> Structure:
+    x, y = samples.x, samples.y
+    input_levels = [find_levels(column) for column in x.T]
+    output_levels = [find_levels(column) for column in y.T]
+    names = [column.name for column in samples.inputs + samples.outputs]
+    axes: list[Axis] = []
+    for name, level in zip(names, input_levels + output_levels, strict=True):
+        if level is not None and not any(_same_split(level, axis.level) for axis in axes):
+            axes.append(Axis(f"each of {level.max() + 1} levels of {name}", level, ordered=True))
+    if x.shape[1] == 1:
+        axes = [_one_input_axis(x[:, 0], names[0], axes)]
+    elif not any(axis.count > 2 for axis in axes):
+        axes = [_scattered_axis(x)]
+    point = _points(x, axes)
+    groups = samples.groups
+    if groups is not None and len(labels := np.unique(groups)) > 1:
+        name = samples.table.column(samples.group_name or "").name
+        level = np.searchsorted(labels, groups)
+        axes = [axis for axis in axes if not _same_split(level, axis.level)]
+        axes.insert(0, Axis(f"each of {len(labels)} groups of {name}", level, False, named=True))
+        point = _combine([point, level])
+    distinct = [
+        len(np.unique(column)) if level is None else int(level.max()) + 1
+        for column, level in zip(x.T, input_levels, strict=True)
+    ]
+    if x.shape[1] == 1 and axes[-1].ordered and axes[-1].count < _MAX_LEVELS:
+        distinct = [axes[-1].count]
+    return Structure(axes, point, distinct)
+
+
+def _one_input_axis(x: Floats, name: str, found: list[Axis]) -> Axis:
+    """Set points, if the input or an output shows them; else the input's own values."""
+    for axis in sorted(found, key=lambda axis: axis.count):
+        low = np.full(axis.count, np.inf)
+        np.minimum.at(low, axis.level, x)
+        # Levels of an output need not run in the input's order, nor be narrow in it.
+        if axis.count > 2 and np.max(x - low[axis.level]) < 0.5 * np.ptp(x) / (axis.count - 1):
+            return Axis(axis.description, np.argsort(np.argsort(low))[axis.level], ordered=True)
+    distinct, index = np.unique(x, return_inverse=True)
+    if len(distinct) <= _MAX_LEVELS:
+        return Axis(f"each of {len(distinct)} values of {name}", index, ordered=True)
+    band = index * _MAX_LEVELS // len(distinct)
+    return Axis(f"each of {_MAX_LEVELS} bands of {name}", band, ordered=True)
+
+
+def _scattered_axis(x: Floats) -> Axis:
+    """Neighbours in a log are alike, so they leave together; so do repeats of a point."""
+    _, first, index = np.unique(x, axis=0, return_index=True, return_inverse=True)
+    order = np.argsort(np.argsort(first))[index.ravel()]
+    blocks = min(_BLOCKS, len(first))
+    what = "points" if blocks == len(first) else "runs of consecutive rows"
+    return Axis(f"each of {blocks} {what}", order * blocks // len(first), ordered=False)
+
+
+def _points(x: Floats, axes: list[Axis]) -> Ints:
+    """Cells of the grid where their rows are repeats; otherwise rows with equal inputs."""
+    cell = _combine([axis.level for axis in axes])
+    size = np.bincount(cell)
+    spread = [np.abs(column - (np.bincount(cell, column) / size)[cell]).max() for column in x.T]
+    pitch = np.ptp(x, axis=0) / max(axis.count for axis in axes)
+    if np.all(spread <= 0.08 * pitch):
+        return cell
+    return np.unique(x, axis=0, return_inverse=True)[1].ravel()
+
+
+def _combine(levels: list[Ints]) -> Ints:
+    cell = levels[0]
+    for level in levels[1:]:
+        cell = np.unique(cell * (level.max() + 1) + level, return_inverse=True)[1]
+    return cell
+
+
+def _same_split(a: Ints, b: Ints) -> bool:
+    return bool(a.max() == b.max() == _combine([a, b]).max())

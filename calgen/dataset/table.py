@@ -1,0 +1,135 @@
+"""Named columns, and where each row came from."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calgen.arrays import Floats, Ints, Mask
+from calgen.errors import InputError
+from calgen.files import suggestion
+
+Cells = NDArray[np.object_]
+
+
+def fold(name: str) -> str:
+    """A name without its letter case, spacing or Unicode spelling."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    unit: str
+    header: str  # as written, with its unit
+    values: Floats  # NaN where a cell is missing or is text
+    text: Cells | None = None  # the cells that are text; None in the others
+
+    @property
+    def numeric(self) -> bool:
+        numbers = int(np.count_nonzero(~np.isnan(self.values)))
+        return numbers > 0 and numbers >= np.count_nonzero(self.is_text)
+
+    @property
+    def is_text(self) -> Mask:
+        return np.zeros(len(self.values), bool) if self.text is None else self.text.astype(bool)
+
+    def labels(self) -> NDArray[np.str_]:
+        """Each cell as text; empty where it is missing."""
+        distinct, index = np.unique(self.values, return_inverse=True)
+        labels = np.array(["" if np.isnan(v) else f"{v:.15g}" for v in distinct], object)[index]
+        if self.text is not None:
+            labels = np.where(self.is_text, self.text, labels)
+        return labels.astype(str)
+
+    def take(self, rows: Ints | Mask) -> "Column":
+        text = None if self.text is None else self.text[rows]
+        return replace(self, values=self.values[rows], text=text)
+
+    @staticmethod
+    def of_labels(name: str, labels: Sequence[str], index: Ints) -> "Column":
+        return Column(name, "", name, np.full(len(index), np.nan), np.array(labels, object)[index])
+
+    @staticmethod
+    def joined(parts: Sequence["Column"]) -> "Column":
+        text = None
+        if any(part.text is not None for part in parts):
+            blanks = (np.full(len(part.values), None) for part in parts)
+            text = np.concatenate(
+                [b if part.text is None else part.text for part, b in zip(parts, blanks, strict=True)]
+            )
+        return replace(parts[0], values=np.concatenate([part.values for part in parts]), text=text)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    sources: list[str]  # a file or a sheet each
+    source: Ints  # for each row, an index into `sources`
+    lines: Ints
+    notes: list[str] = field(default_factory=list)
+    sha256: str = ""
+    source_column: str | None = None  # added where there are several sources
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(self, name: str) -> Column | None:
+        for matches in (
+            [c for c in self.columns if name == c.header],
+            [c for c in self.columns if name == c.name],
+            [c for c in self.columns if fold(name) in (fold(c.name), fold(c.header))],
+        ):
+            if len(matches) > 1:
+                found = " and ".join(repr(column.header) for column in matches)
+                raise InputError(f"'{name}' could be {found}. Give the name exactly, or rename one.")
+            if matches:
+                return matches[0]
+        return None
+
+    def column(self, name: str) -> Column:
+        found = self.find(name)
+        if found is None:
+            names = [column.name for column in self.columns]
+            listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+            raise InputError(
+                f"{self.sources[0]} has no column '{name}'.{suggestion(name, names)} "
+                f"Its columns are: {listed}."
+            )
+        return found
+
+    def numbers(self, name: str) -> Column:
+        """The column, which must hold nothing but numbers and missing values."""
+        column = self.column(name)
+        if column.text is not None and column.is_text.any():
+            row = int(np.argmax(column.is_text))
+            raise InputError(
+                f"{self.place([row])}: '{column.text[row]}' in column '{column.name}' is not a "
+                "number. Correct it, or declare it with --missing."
+            )
+        return column
+
+    def names(self, requested: Sequence[str]) -> list[str]:
+        """Split lists such as 'a,b', unless a column is really called that."""
+        parts = ([name] if self.find(name) else name.split(",") for name in requested)
+        return [name.strip() for part in parts for name in part if name.strip()]
+
+    def take(self, rows: Ints | Mask) -> "Table":
+        columns = [column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, source=self.source[rows], lines=self.lines[rows])
+
+    def noting(self, note: str) -> "Table":
+        return replace(self, notes=[*self.notes, note])
+
+    def place(self, rows: Sequence[int] | Ints) -> str:
+        """Where rows stand in their files, as 'a.csv, lines 3, 9'."""
+        shown = np.asarray(rows[:8])
+        places = []
+        for source in np.unique(self.source[shown]):
+            lines = self.lines[shown[self.source[shown] == source]]
+            word = "line" if len(lines) == 1 else "lines"
+            places.append(f"{self.sources[source]}, {word} {', '.join(map(str, lines))}")
+        return "; ".join(places) + (f" and {len(rows) - 8:,} more" if len(rows) > 8 else "")

@@ -1,0 +1,123 @@
+"""Atomic writes, and reading the files that calgen stores."""
+
+import csv
+import difflib
+import hashlib
+import io
+import json
+import os
+import secrets
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from calgen.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+class Strict(BaseModel):
+    """Settings or stored data: an unknown key is an error, and so is NaN."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+S = TypeVar("S", bound=Strict)
+
+
+def write_atomic(path: PathLike, content: str | bytes) -> None:
+    """Leave either the old file or the whole new one, even if the power fails."""
+    target = Path(path).resolve()
+    data = content.encode() if isinstance(content, str) else content
+    if target.is_dir():
+        raise InputError(f"{path} is a folder; give a file name.")
+    if target.exists() and not target.is_file():
+        target.write_bytes(data)  # a device or a pipe must not be replaced
+        return
+    scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with scratch.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def read_bytes(path: PathLike) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def sha256(content: str | bytes) -> str:
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+
+
+def to_json(document: Strict) -> str:
+    """One line for each top-level key: readable, and small where there are long tables."""
+    fields = document.model_dump(mode="json").items()
+    lines = (f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields)
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def load_json(kind: type[S], path: PathLike) -> S:
+    try:
+        fields = json.loads(read_bytes(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it or make it again.") from error
+    return validate(kind, fields, f"{path} is damaged")
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_bytes(path).decode("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+
+
+def validate(kind: type[S], fields: object, context: str) -> S:
+    """Check `fields` against `kind`, with the first fault as a one-line error."""
+    if isinstance(fields, Mapping) and "format" in kind.model_fields:
+        found, known = fields.get("format"), kind.model_fields["format"].default
+        if isinstance(found, int) and found > known:
+            raise InputError(
+                f"{context.removesuffix(' is damaged')} has format {found}, and this calgen "
+                f"reads up to {known}. Upgrade calgen."
+            )
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(str(part) for part in fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            cause = f"unknown key '{key}'.{suggestion(key, kind.model_fields)}"
+        else:
+            reason = fault["msg"].removeprefix("Value error, ")
+            cause = f"{key}: {reason}." if key else f"{reason}."
+        raise InputError(f"{context}: {cause}") from error
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    by_folded = {name.casefold(): name for name in known}
+    near = difflib.get_close_matches(word.casefold(), by_folded, cutoff=0.5)
+    return f" Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?" if near else ""
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """One CSV row in which a spreadsheet takes no text for a formula."""
+    line = io.StringIO()
+    csv.writer(line).writerow(
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+        for cell in cells
+    )
+    return line.getvalue().removesuffix("\r\n") + "\n"

@@ -1,0 +1,115 @@
+"""Networks trained elsewhere, as calgen models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from calgen.arrays import Floats
+from calgen.errors import InputError
+from calgen.models.channel import input_scale, make_channel, output_scale
+from calgen.models.model import Model
+from calgen.models.network import Activation, Layer, Network
+
+Ranges = Mapping[str, tuple[float, float]]
+DEFAULT_BUDGET = 1e-4  # of an output's span: with no data, nothing says how exact the network is
+
+
+class Chain:
+    """Collects a network's steps, folding each run of linear ones into a single layer."""
+
+    def __init__(self, width: int) -> None:
+        self.layers: list[Layer] = []
+        self._restart(width)
+
+    def _restart(self, width: int) -> None:
+        self.weights: Floats = np.eye(width)
+        self.biases: Floats = np.zeros(width)
+
+    def linear(self, weights: Floats) -> None:
+        """`weights` is [input][unit]."""
+        if weights.ndim != 2 or len(weights) != len(self.biases):
+            raise InputError(
+                f"A layer takes {len(weights)} values where {len(self.biases)} arrive. "
+                "Give one range for each of the network's inputs."
+            )
+        self.weights, self.biases = weights.T @ self.weights, weights.T @ self.biases
+
+    def affine(self, gain: Floats | float = 1.0, offset: Floats | float = 0.0) -> None:
+        gains = np.broadcast_to(np.ravel(gain), self.biases.shape)
+        self.weights = self.weights * gains[:, None]
+        self.biases = self.biases * gains + np.ravel(offset)
+
+    def activate(self, activation: Activation) -> None:
+        if activation != "identity":
+            self.layers.append(Layer.of(self.weights, self.biases, activation))
+            self._restart(len(self.biases))
+
+    def finish(self, ranges: Ranges, output_names: Sequence[str], scales: Mapping[str, float]) -> Model:
+        layers = [*self.layers, Layer.of(self.weights, self.biases, "identity")]
+        count = len(self.biases)
+        names = list(output_names) or (["y"] if count == 1 else [f"y{i + 1}" for i in range(count)])
+        if len(names) != count:
+            raise InputError(f"The network has {count} outputs, and {len(names)} were named.")
+        inputs = []
+        for name, (low, high) in ranges.items():
+            if not low < high:
+                raise InputError(f"The range of '{name}' must run from low to high.")
+            ends = np.array([low, high], float)
+            inputs.append(make_channel(name, "", scales.get(name) or input_scale(ends), ends))
+        layers[0] = layers[0].before(np.array([1 / c.gain for c in inputs]), np.array([c.offset for c in inputs]))
+        probes = np.clip(np.random.default_rng(0).uniform(-1.2, 1.2, (20_000, len(inputs))), -1, 1)
+        outputs, budgets = [], []
+        for name, values in zip(names, Network(layers=layers)(probes).T, strict=True):
+            if np.ptp(values) == 0:
+                raise InputError(f"Output '{name}' is constant over the given ranges.")
+            budgets.append(DEFAULT_BUDGET * float(np.ptp(values)))
+            scale = scales.get(name) or output_scale(values, budgets[-1] / 10)
+            outputs.append(make_channel(name, "", scale, values))
+        gains = np.array([channel.gain for channel in outputs])
+        layers[-1] = layers[-1].after(gains, -gains * [channel.offset for channel in outputs])
+        return Model(inputs=inputs, outputs=outputs, function=Network(layers=layers), error_budget=budgets)
+
+
+def from_sklearn(
+    estimator: Any,
+    ranges: Ranges,
+    outputs: Sequence[str] = (),
+    *,
+    scaler: Any = None,
+    output_scaler: Any = None,
+    scales: Mapping[str, float] | None = None,
+) -> Model:
+    """A fitted MLPRegressor: alone, with its scalers, in a Pipeline or a TransformedTargetRegressor.
+
+    `ranges` gives each input's name and (low, high), in the order that the network takes them.
+    """
+    if hasattr(estimator, "regressor_"):
+        estimator, output_scaler = estimator.regressor_, estimator.transformer_
+    *scalers, network = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
+    if type(network).__name__ != "MLPRegressor" or not hasattr(network, "coefs_"):
+        raise InputError(f"Expected a fitted MLPRegressor, not {type(network).__name__}.")
+    if network.out_activation_ != "identity":
+        raise InputError(f"The output activation '{network.out_activation_}' is not supported.")
+    chain = Chain(len(ranges))
+    for step in [scaler, *scalers]:
+        if step not in (None, "passthrough"):
+            chain.affine(*_gain_and_offset(step, len(ranges)))
+    for index, (weights, biases) in enumerate(zip(network.coefs_, network.intercepts_, strict=True)):
+        chain.activate(network.activation if index else "identity")
+        chain.linear(np.asarray(weights, float))
+        chain.affine(offset=biases)
+    if output_scaler is not None:
+        gain, offset = _gain_and_offset(output_scaler, len(chain.biases))
+        chain.affine(1 / gain, -offset / gain)
+    return chain.finish(ranges, outputs, scales or {})
+
+
+def _gain_and_offset(scaler: Any, width: int) -> tuple[Floats, Floats]:
+    kind = type(scaler).__name__
+    if kind not in ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler") or getattr(scaler, "clip", False):
+        raise InputError(f"The step {kind} is not supported: only linear scalers are, without clipping.")
+    if scaler.n_features_in_ != width:
+        raise InputError(f"The {kind} takes {scaler.n_features_in_} values, not {width}.")
+    at_zero, at_step = scaler.transform(np.outer([0.0, 2.0**20], np.ones(width)))
+    return (at_step - at_zero) / 2**20, at_zero

@@ -1,0 +1,98 @@
+"""model.json: a fitted function, its ranges, and how well it did."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from calgen.arrays import Floats
+from calgen.files import PathLike, Strict, load_json, sha256, to_json, write_atomic
+from calgen.models.channel import Channel, denormalise_all, normalise_all, scales_of
+from calgen.models.evidence import Evidence
+from calgen.models.network import Network
+from calgen.models.polynomial import Polynomial
+from calgen.models.rbf import Rbf
+from calgen.models.spline import Spline
+
+AnyFamily = Polynomial | Spline | Rbf | Network
+SMALLEST_BUDGET = 2e-6  # of an output's span
+
+
+class Model(Strict):
+    format: int = Field(default=1, ge=1)
+    inputs: list[Channel] = Field(min_length=1)
+    outputs: list[Channel] = Field(min_length=1)
+    function: Annotated[AnyFamily, Field(discriminator="family")]
+    error_budget: list[Annotated[float, Field(gt=0)]]  # the default, for each output
+    sensor: str | None = None
+    evidence: Evidence | None = None  # none for a network trained elsewhere
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        try:
+            shape = self.function(np.zeros((1, len(self.inputs)))).shape
+        except (ValueError, IndexError):
+            shape = ()
+        if shape != (1, len(self.outputs)) or len(self.error_budget) != len(self.outputs):
+            raise ValueError("its coefficients do not match its inputs and outputs")
+        return self
+
+    @staticmethod
+    def load(path: PathLike) -> "Model":
+        return load_json(Model, path)
+
+    def save(self, path: PathLike) -> None:
+        write_atomic(path, to_json(self))
+
+    @property
+    def sha256(self) -> str:
+        return sha256(to_json(self))
+
+    def smooth(self, x: Floats) -> Floats:
+        """The fitted function itself, with no regard for the range."""
+        return denormalise_all(self.outputs, self.function(normalise_all(self.inputs, x)))
+
+    def in_codes(self, codes: Floats) -> Floats:
+        """`smooth`, from input codes to unrounded output codes."""
+        return self.smooth(codes * scales_of(self.inputs)) / scales_of(self.outputs)
+
+    def predict(self, x: Floats) -> Floats:
+        """Outputs for rows of inputs. Beyond the range they follow the slope at its edge."""
+        x = np.asarray(x, float).reshape(-1, len(self.inputs))
+        scales = scales_of(self.inputs)
+        low = np.array([min(c.min, c.code_min * c.scale) for c in self.inputs])
+        high = np.array([max(c.max, c.code_max * c.scale) for c in self.inputs])
+        edge = np.clip(x, low, high)
+        at_edge = self.smooth(edge)
+        y = at_edge.copy()
+        outside = x != edge
+        shifts = self.edge_shifts() if outside.any() else []
+        for index, (below, above) in enumerate(shifts):
+            rows = outside[:, index]
+            excess = (x - edge)[rows, index]
+            step = np.where(excess < 0, -(2.0**below), 2.0**above) * scales[index]
+            inner = edge[rows]
+            inner[:, index] -= step
+            if rows.any():
+                y[rows] += (at_edge[rows] - self.smooth(inner)) * (excess / step)[:, None]
+        return y
+
+    def edge_shifts(self, budget: Floats | None = None) -> list[tuple[int, int]]:
+        """For each input and edge, n: the slope there is taken over the last 2^n codes.
+
+        The step is the shortest over which the change stands well clear of conversion error.
+        """
+        budget = np.array(self.error_budget) if budget is None else budget
+        middle = np.array([channel.denormalise(np.zeros(1))[0] for channel in self.inputs])
+        shifts = []
+        for index, channel in enumerate(self.inputs):
+            candidates = np.arange(max(1, ((channel.code_max - channel.code_min) // 4).bit_length()))
+            pair = []
+            for code, inward in ((channel.code_min, 1), (channel.code_max, -1)):
+                x = np.tile(middle, (len(candidates) + 1, 1))
+                x[:, index] = (code + inward * np.append(0, 2.0**candidates)) * channel.scale
+                y = self.smooth(x)
+                clear = np.all(np.abs(y[1:] - y[0]) >= 100 * budget, axis=1)
+                pair.append(int(np.argmax(clear)) if clear.any() else int(candidates[-1]))
+            shifts.append((pair[0], pair[1]))
+        return shifts

@@ -1,0 +1,34 @@
+"""Progress and messages, for whichever front end is listening."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Listener:
+    """Hears nothing. Subclass it and pass an instance to `listening`."""
+
+    def message(self, text: str) -> None:
+        pass
+
+    def step(self, task: str, done: int, total: int) -> None:
+        pass
+
+
+_listeners = [Listener()]
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def message(text: str) -> None:
+    _listeners[-1].message(text)
+
+
+def step(task: str, done: int, total: int) -> None:
+    _listeners[-1].step(task, done, total)

@@ -1,0 +1,1 @@
+"""Fitting: trainers, validation, and the choice of a model."""
