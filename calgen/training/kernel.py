@@ -14,8 +14,10 @@ from calgen.training.candidate import Points
 from calgen.training.linear import Design, LinearCandidate, trend_penalty
 
 MAX_UNITS = 160
-# Less noise than this asks for weights so large that 32 bits lose them to cancellation.
 _LEAST_NOISE = 1e-8
+# Large weights that cancel are lost in 32 bits, so the fit is charged for that rounding.
+# With one or two inputs the compiler has other forms to turn to, and the charge is lighter.
+_UNIT_ROUNDING = (2e-8, 3e-7)
 _REFIT_BELOW = 60  # points; with more, leaving a few out hardly moves the length scales
 
 
@@ -61,7 +63,9 @@ class KernelCandidate(LinearCandidate):
                 trend=Polynomial(terms=self.trend, coefficients=weights[count:].tolist()),
             )
 
-        penalty = block_diag(np.sqrt(self.noise) * np.eye(count), trend_penalty(self.trend))
+        rounding = _UNIT_ROUNDING[len(self.lengths) > 2] * np.sqrt(len(points)) * whiten
+        prior = np.vstack([np.sqrt(self.noise) * np.eye(count), rounding])
+        penalty = block_diag(prior, trend_penalty(self.trend))
         return Design(basis, penalty, family)
 
     def _centres(self, z: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,1 @@
+"""An integer program and a board in, source files out."""

@@ -1,0 +1,88 @@
+"""board.toml: pins, memory and clocks, stated once."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from platformdirs import user_config_path
+from pydantic import Field, model_validator
+
+from calgen.assets import ASSETS
+from calgen.codegen.wire import CONSTANTS
+from calgen.errors import InputError
+from calgen.files import Strict, read_toml, suggestion, validate
+
+DEFAULT_BOARD = "bluepill_f103c8"
+FLASH_START, RAM_START = 0x08000000, 0x20000000
+UART_PINS = {1: ("PA9", "PA10"), 2: ("PA2", "PA3")}
+Identifier = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
+Pin = Annotated[str, Field(pattern=r"^P[A-C](\d|1[0-5])$")]
+_DEBUG_PINS = ("PA13", "PA14", "PA15", "PB3", "PB4")
+
+
+class Pins(Strict):
+    onewire: Pin
+    scl: Pin
+    sda: Pin
+
+
+class Board(Strict):
+    name: Identifier
+    platformio_board: Identifier
+    mcu: Identifier
+    chip_id: int
+    flash_kib: int = Field(ge=16, le=512)
+    ram_kib: int = Field(ge=4, le=96)
+    page_bytes: Literal[1024, 2048]
+    crystal_hz: Literal[8_000_000, 12_000_000]
+    clock_bypass: bool = False
+    uart: Literal[1, 2]
+    baud: int = Field(default=115200, ge=9600, le=921600)
+    flasher: Literal["uart", "stlink"]
+    pins: Pins
+
+    @model_validator(mode="after")
+    def _check_pins(self) -> Self:
+        if len({*self.used_pins, *_DEBUG_PINS}) < len(self.used_pins) + len(_DEBUG_PINS):
+            raise ValueError("a pin is used twice, or belongs to the UART or the debug port")
+        return self
+
+    @property
+    def used_pins(self) -> list[str]:
+        return [*self.pins.model_dump().values(), *UART_PINS[self.uart]]
+
+    @property
+    def flash_bytes(self) -> int:
+        return self.flash_kib * 1024
+
+    @property
+    def ram_bytes(self) -> int:
+        return self.ram_kib * 1024
+
+    @property
+    def firmware_bytes(self) -> int:
+        """The two record slots end the flash in every build, so that no firmware lands on them."""
+        return self.flash_bytes - 2 * CONSTANTS["SLOT_BYTES"]
+
+    @property
+    def slots_address(self) -> int:
+        return FLASH_START + self.firmware_bytes
+
+    @property
+    def pll_multiplier(self) -> int:
+        return 72_000_000 // self.crystal_hz
+
+    @property
+    def pin_numbers(self) -> dict[str, int]:
+        """16 x port + pin."""
+        return {role: 16 * "ABC".index(pin[1]) + int(pin[2:]) for role, pin in self.pins.model_dump().items()}
+
+
+def load_board(name: str) -> Board:
+    """A path to a board.toml, or a name under ./boards, the user's configuration or the package."""
+    folders = [ASSETS / "boards", user_config_path("calgen") / "boards", Path("boards")]
+    known = {path.parent.name: path for folder in folders for path in folder.glob("*/board.toml")}
+    given = Path(name) / "board.toml" if Path(name).is_dir() else Path(name)
+    path = known.get(name) or (given if given.is_file() else None)
+    if path is None:
+        raise InputError(f"No board is called '{name}'.{suggestion(name, known)} Known: {', '.join(sorted(known))}.")
+    return validate(Board, read_toml(path), str(path))

@@ -1,0 +1,128 @@
+"""Where the firmware gets each input, and how it shows each value."""
+
+import math
+import unicodedata
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from calgen.codegen.board import DEFAULT_BOARD, Board
+from calgen.dataset.table import fold
+from calgen.errors import InputError
+from calgen.files import Strict, suggestion
+from calgen.models.channel import DS18B20_SCALE, Channel
+from calgen.models.model import Model
+
+_PINS = {
+    "adc": {number: f"PA{number}" for number in range(8)} | {8: "PB0", 9: "PB1"},
+    "frequency": {1: "PA6", 2: "PA7", 3: "PB0", 4: "PB1"},
+}
+_HERTZ_STEP = 2.0**-14
+
+
+class Binding(Strict):
+    """value = gain x reading + offset, where a reading is in °C, mean ADC counts, or Hz."""
+
+    kind: Literal["host", "ds18b20", "adc", "frequency"] = "host"
+    channel: int | None = None
+    rom: Annotated[str, Field(pattern=r"^28([-: ]?[0-9A-Fa-f]{2}){7}$")] | None = None
+    oversample: int = Field(default=64, ge=1, le=4096)
+    gain: float = 1.0
+    offset: float = 0.0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.kind in _PINS and self.channel not in _PINS[self.kind]:
+            raise ValueError(f"{self.kind} needs a channel from {min(_PINS[self.kind])} to {max(_PINS[self.kind])}")
+        if self.gain == 0:
+            raise ValueError("the gain cannot be 0")
+        return self
+
+    @property
+    def pin(self) -> str | None:
+        return _PINS.get(self.kind, {}).get(-1 if self.channel is None else self.channel)
+
+    @property
+    def rom_bytes(self) -> bytes:
+        return bytes.fromhex(self.rom.replace("-", "").replace(":", "")) if self.rom else bytes(8)
+
+    def scaling(self, channel: Channel) -> tuple[int, int, int]:
+        """(gain, shift, offset): code = (raw x gain >> shift) + offset."""
+        step = {"ds18b20": DS18B20_SCALE, "adc": 1 / self.oversample, "frequency": _HERTZ_STEP}
+        gain = self.gain * step.get(self.kind, channel.scale) / channel.scale
+        shift = min(30 - math.frexp(gain)[1], 62)
+        if shift < 1 or abs(self.offset / channel.scale) > 2**60:
+            raise InputError(f"The source of '{channel.name}' has too large a gain or offset for its scale.")
+        return round(math.ldexp(gain, shift)), shift, round(self.offset / channel.scale)
+
+
+class FirmwareSettings(Strict):
+    board: str = DEFAULT_BOARD
+    name: str = "cal"
+    source: dict[str, Binding] = Field(default_factory=dict)
+    display: bool = True
+    resolution: int = Field(default=12, ge=9, le=12)
+    period_ms: int = Field(default=1000, ge=100, le=3_600_000)
+
+
+def bind_inputs(model: Model, settings: FirmwareSettings, board: Board) -> list[Binding]:
+    names = [channel.name for channel in model.inputs]
+    bindings = [Binding(kind="ds18b20" if model.sensor and not i else "host") for i in range(len(names))]
+    for name, binding in settings.source.items():
+        if fold(name) not in map(fold, names):
+            raise InputError(f"A source is set for '{name}', which is not an input.{suggestion(name, names)}")
+        bindings[list(map(fold, names)).index(fold(name))] = binding
+    pins = [binding.pin for binding in bindings if binding.pin] + board.used_pins
+    if shared := [pin for pin in pins if pins.count(pin) > 1]:
+        raise InputError(f"Pin {shared[0]} would have two uses on {board.name}. Choose another channel.")
+    roms = [binding.rom_bytes for binding in bindings if binding.kind == "ds18b20"]
+    if len(roms) > 1 and (bytes(8) in roms or len(set(roms)) < len(roms)):
+        raise InputError("With several DS18B20 inputs, give each its own `rom`. `calgen identify` lists them.")
+    return bindings
+
+
+@dataclass(frozen=True)
+class Caption:
+    """code x multiplier has `decimals` places, of which the display shows `shown`."""
+
+    name: str
+    label: str
+    unit: str
+    display_unit: bytes
+    multiplier: int
+    decimals: int
+    shown: int
+
+
+def _ascii(text: str, fallback: str) -> str:
+    spelt = unicodedata.normalize("NFKD", text.replace("Ω", "Ohm").replace("Ω", "Ohm")).replace("μ", "u")
+    return "".join(char for char in spelt if char == "°" or " " < char <= "~") or fallback
+
+
+def caption(channel: Channel, label: str | None, fallback: str, step: float) -> Caption:
+    """`step` is the smallest change worth showing."""
+    name, unit = _ascii(channel.name, fallback).replace("°", "")[:24] or fallback, _ascii(channel.unit, "")
+    decimals = min(channel.decimals, 9 - math.ceil(math.log10(channel.scale)))
+    multiplier = round(channel.scale * 10.0 ** max(decimals, 0))
+    if multiplier >= 2**31 or decimals > 24:
+        raise InputError(f"The scale of '{channel.name}' is too large or too small to display. Change its unit.")
+    whole = len(f"{-max(-channel.min, channel.max):.0f}")
+    unit = unit if len(unit) <= 8 else ""
+    display_unit = unit if whole + len(unit) <= 9 else ""  # a unit cut short would be another unit
+    shown = max(min(decimals, math.ceil(-math.log10(step)), 10 - whole - len(display_unit)), 0)
+    return Caption(
+        name, label or name[:4], unit.replace("°", "deg"), display_unit.replace("°", "\xdf").encode("latin-1"),
+        multiplier, max(decimals, 0), shown,
+    )  # fmt: skip
+
+
+def captions(model: Model) -> list[Caption]:
+    found = []
+    for index, channel in enumerate(model.inputs, 1):
+        step = 1e-4 if channel.scale == DS18B20_SCALE else channel.scale
+        found.append(caption(channel, "Raw" if len(model.inputs) == 1 else None, f"in{index}", step))
+    for index, (channel, budget) in enumerate(zip(model.outputs, model.error_budget, strict=True), 1):
+        step = min(5 * budget, channel.span / 1000)
+        found.append(caption(channel, "Cal" if len(model.outputs) == 1 else None, f"out{index}", step))
+    return found

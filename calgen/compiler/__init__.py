@@ -1,0 +1,1 @@
+"""Float model in, integer program out: proved free of overflow and checked against its budget."""

@@ -1,0 +1,120 @@
+"""program.json: the integer program. Every value in it is an int32.
+
+An expression is an integer, the name of a variable or a constant, or `[operation, operand, ...]`.
+`operations.py` defines the arithmetic; `element`, `at` and `call` reach arrays, tables and functions.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from calgen.files import PathLike, Strict, load_json, sha256, to_json
+from calgen.models.channel import Channel
+
+Expr = int | str | list[Any]
+Int32 = Annotated[int, Field(ge=-(2**31), lt=2**31)]
+BELOW_RANGE, ABOVE_RANGE, SATURATED = 1, 2, 4
+
+
+class Let(Strict):
+    name: str
+    value: Expr
+    index: Expr | None = None  # then `name` is an array
+    note: str = ""
+
+
+class Repeat(Strict):
+    counter: str
+    count: int = Field(ge=1, le=65536)
+    unroll: bool
+    body: list[Let]
+    note: str = ""
+
+
+class Function(Strict):
+    """Takes `argument` and leaves `result`."""
+
+    note: str
+    body: list[Let]
+
+
+class Constant(Strict):
+    value: Int32
+    note: str
+
+
+class Table(Strict):
+    note: str
+    rows: list[list[Int32]]
+    fixed: bool = False  # part of the kernel, not of the calibration
+    exponents: list[int]  # entry = real value x 2^exponent, by column
+    limits: list[list[Int32]] | None = None  # in a record build, |entry| may be anything up to this
+
+    @property
+    def bits(self) -> int:
+        peak = max(abs(entry) for row in self.rows for entry in row)
+        return 32 if self.limits or peak >= 2**15 else 16 if peak >= 2**7 else 8
+
+
+class Kernel(Strict):
+    """Reads the array `in`, which lies within `domain`, and fills the array `out`."""
+
+    domain: list[tuple[Int32, Int32]]
+    constants: dict[str, Constant]
+    tables: dict[str, Table]
+    functions: dict[str, Function]
+    arrays: dict[str, int]
+    body: list[Let | Repeat]
+
+
+class Considered(Strict):
+    form: str
+    cycles: int
+    flash_bytes: int
+    verdict: str
+
+
+class Guarantees(Strict):
+    error_budget: list[float]
+    error_max: list[float]
+    checked: Literal["every code", "dense search"]
+    codes_checked: int
+    monotonic: list[bool | None]  # None where the model itself is not, or has several inputs
+
+
+class Program(Strict):
+    format: int = Field(default=1, ge=1)
+    model_sha256: str
+    inputs: list[Channel]
+    outputs: list[Channel]
+    edge_shifts: list[tuple[Annotated[int, Field(ge=0, le=30)], Annotated[int, Field(ge=0, le=30)]]]
+    description: str
+    record: bool
+    cycles: int
+    flash_bytes: int
+    guarantees: Guarantees
+    considered: list[Considered]
+    form: dict[str, Any]  # what is needed to fill this kernel with another calibration
+    kernel: Kernel
+
+    @staticmethod
+    def load(path: PathLike) -> "Program":
+        return load_json(Program, path)
+
+    @property
+    def sha256(self) -> str:
+        return sha256(to_json(self))
+
+    @property
+    def calibration_tables(self) -> dict[str, Table]:
+        """In the order of the C struct: widest first, so that it needs no padding between them."""
+        own = ((name, table) for name, table in self.kernel.tables.items() if not table.fixed)
+        return dict(sorted(own, key=lambda item: -item[1].bits))
+
+    def calibration_bytes(self) -> bytes:
+        """The range and the coefficients, as they lie in the device's memory."""
+        ends = [c.code_min for c in self.inputs] + [c.code_max for c in self.inputs]
+        fields = [(code, 32) for code in ends]
+        for table in self.calibration_tables.values():
+            fields += [(entry, table.bits) for row in table.rows for entry in row]
+        return b"".join(value.to_bytes(bits // 8, "little", signed=True) for value, bits in fields)

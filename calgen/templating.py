@@ -1,0 +1,45 @@
+"""The Jinja environment, with filters that keep users' text as text."""
+
+import re
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from calgen.assets import ASSETS
+
+
+def c_comment(text: object) -> str:
+    """Safe inside /* */: no comment marks, line splices, trigraphs or invisible characters."""
+    printable = "".join(char if char.isprintable() else " " for char in str(text))
+    return re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", printable.replace("\\", "∖")).rstrip("*/") or "?"
+
+
+def c_string(text: str | bytes) -> str:
+    raw = text.encode() if isinstance(text, str) else text
+    plain = (32 <= byte < 127 and chr(byte) not in '"\\?' for byte in raw)
+    return '"' + "".join(chr(b) if keep else f"\\{b:03o}" for b, keep in zip(raw, plain, strict=True)) + '"'
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS / "templates"),
+        undefined=jinja2.StrictUndefined,
+        autoescape=jinja2.select_autoescape(["html.j2"], default_for_string=False),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"c_comment": c_comment, "c_string": c_string, "figure": figure, "hex": hex}
+    return environment
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _environment().get_template(f"{template}.j2").render(context)

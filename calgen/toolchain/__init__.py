@@ -1,0 +1,1 @@
+"""PlatformIO, Renode and OpenOCD: finding them, setting them up, running them."""

@@ -1,0 +1,190 @@
+"""Build a project with PlatformIO: offline with the compiler on PATH, else with its own."""
+
+import configparser
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import Future
+from importlib.metadata import version
+from pathlib import Path
+from threading import Thread
+
+from filelock import FileLock
+
+from calgen import progress
+from calgen.codegen.project import Project
+from calgen.errors import InputError, ToolError
+from calgen.files import Strict, load_json, read_bytes, sha256, to_json, write_atomic
+from calgen.templating import render
+from calgen.toolchain.cache import cache_directory
+from calgen.toolchain.elf import Firmware
+
+COMPILER = "arm-none-eabi-gcc"
+INSTALL_COMPILER = (
+    f"Install {COMPILER}: `apt install gcc-arm-none-eabi libnewlib-arm-none-eabi` on Debian or "
+    "Ubuntu, or Arm's GNU Toolchain elsewhere."
+)
+_QUIET = {"PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no", "PLATFORMIO_DISABLE_UPGRADE_CHECK": "true"}
+_REGISTRY_WAIT_S = 4
+
+
+class Build(Strict):
+    format: int = 1
+    build_id: str
+    flash_bytes: int
+    ram_bytes: int  # with the space set aside for the stack
+    stack_bytes: int  # the deepest that it can get
+    firmware_sha256: str
+    sources_sha256: str
+    offline: bool
+
+
+def sources_digest(project: Project) -> str:
+    paths = [p for folder in ("src", "lib") for p in (project.directory / folder).rglob("*") if p.is_file()]
+    paths += [project.directory / name for name in ("platformio.ini", "firmware.ld")]
+    return sha256("".join(sha256(read_bytes(path)) for path in sorted(paths)))
+
+
+def current_build(project: Project) -> Build | None:
+    """The last build, unless the sources or the image have changed since."""
+    if not all((project.directory / name).is_file() for name in ("build.json", "firmware.bin")):
+        return None
+    build = load_json(Build, project.directory / "build.json")
+    same = (build.sources_sha256, build.firmware_sha256) == (sources_digest(project), sha256(project.image()))
+    return build if same else None
+
+
+def build_project(project: Project) -> Build:
+    offline = shutil.which(COMPILER) is not None
+    if not offline and not official_platform_usable():
+        raise ToolError(f"There is no Arm compiler, and PlatformIO cannot download one. {INSTALL_COMPILER}")
+    digest = sources_digest(project)
+    # In a copy: SCons and the linker misread `$`, quotes and the like in a project's path.
+    with tempfile.TemporaryDirectory(prefix="calgen-") as scratch:
+        copy = Path(scratch)
+        for entry in project.directory.iterdir():
+            if entry.name in ("src", "lib", "include", "boards"):
+                shutil.copytree(entry, copy / entry.name)
+            elif entry.suffix in (".ini", ".ld", ".py"):
+                shutil.copy(entry, copy)
+        _run_platformio(project, copy, offline)
+        elf = read_bytes(copy / ".pio/build" / project.board.name / "firmware.elf")
+    firmware = Firmware(elf)
+    build = Build(
+        build_id=project.manifest.build_id,
+        flash_bytes=len(firmware.image),
+        ram_bytes=firmware.ram_bytes,
+        stack_bytes=firmware.deepest_stack(),
+        firmware_sha256=sha256(firmware.image),
+        sources_sha256=digest,
+        offline=offline,
+    )
+    if build.stack_bytes > firmware.stack_room:
+        raise InputError(
+            f"The firmware can need {build.stack_bytes} bytes of stack and has {firmware.stack_room}. "
+            "Enlarge .stack in firmware.ld."
+        )
+    outputs = {"firmware.elf": elf, "firmware.bin": firmware.image, "firmware.hex": firmware.intel_hex().encode()}
+    for name, content in (outputs | {"build.json": to_json(build).encode()}).items():
+        write_atomic(project.directory / name, content)
+    return build
+
+
+def _run_platformio(project: Project, copy: Path, offline: bool) -> None:
+    environment = os.environ | _QUIET
+    if offline:
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("PLATFORMIO_")}
+        environment |= _QUIET | {"PLATFORMIO_CORE_DIR": str(_offline_core())}
+        _use_offline_platform(project, copy)
+    else:
+        progress.message("Building with PlatformIO's ststm32 platform; the first time, it downloads a compiler.")
+    command = [sys.executable, "-m", "platformio", "run", "--silent", "-d", str(copy), "-e", project.board.name]
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    output = (done.stdout + done.stderr).strip()
+    if not done.returncode:
+        if "warning" in output:
+            progress.message(output)
+        return
+    log = project.directory / "build.log"
+    write_atomic(log, output + "\n")
+    if "overflowed" in output:
+        raise InputError(f"The firmware does not fit {project.board.name}. Use --optimise size, or a larger board.")
+    if "string.h: No such file" in output or "nano.specs" in output:
+        raise ToolError(f"The Arm compiler has no C library. {INSTALL_COMPILER}")
+    faults = [line for line in output.splitlines() if "error" in line.lower()] or output.splitlines()[-1:]
+    kind = InputError if ": error:" in output else ToolError
+    raise kind(f"The build failed: {' '.join(faults[:1]).strip()} (all of it is in {log}).")
+
+
+def _offline_core() -> Path:
+    """A private PlatformIO home that already holds all that a build asks for."""
+    builder = render("platformio/offline_builder.py")
+    core = cache_directory() / f"platformio-{version('platformio')}-{sha256(builder)[:8]}"
+    major, minor, patch = map(int, version("scons").split(".")[:3])
+    scons = {"name": "tool-scons", "version": f"4.{major}{minor:02}{patch:02}.0"}
+    platform = {"name": "calgen-offline", "version": "1.0.0"}
+    files = {
+        "packages/tool-scons/scons.py": "import SCons.Script\n\nSCons.Script.main()\n",
+        "packages/tool-scons/package.json": json.dumps(scons),
+        "packages/tool-scons/.piopm": json.dumps({"type": "tool", **scons, "spec": {"owner": "platformio", "name": "tool-scons"}}),
+        "platforms/calgen-offline/builder/main.py": builder,
+        "platforms/calgen-offline/platform.json": json.dumps(platform | {"title": "Offline", "description": ""}),
+        "platforms/calgen-offline/.piopm": json.dumps({"type": "platform", **platform, "spec": {"name": "calgen-offline"}}),
+    }
+    with FileLock(f"{core}.lock"):
+        for name, text in files.items():
+            if not (core / name).is_file():
+                write_atomic(core / name, text)
+    return core
+
+
+def _use_offline_platform(project: Project, copy: Path) -> None:
+    board = project.board
+    settings = configparser.ConfigParser(interpolation=None)
+    try:
+        settings.read(copy / "platformio.ini", encoding="utf-8-sig")
+        settings[f"env:{board.name}"]["platform"] = "calgen-offline"
+    except (configparser.Error, KeyError, ValueError) as error:
+        raise InputError(f"{project.directory / 'platformio.ini'} has no usable [env:{board.name}].") from error
+    text = io.StringIO()
+    settings.write(text)
+    write_atomic(copy / "platformio.ini", text.getvalue())
+    description = {
+        "name": board.name,
+        "url": "",
+        "vendor": "",
+        "build": {"cpu": "cortex-m3", "mcu": board.mcu, "f_cpu": "72000000L"},
+        "upload": {"maximum_size": 0, "maximum_ram_size": 0},  # the linker script holds the limits
+    }
+    write_atomic(copy / "boards" / f"{board.platformio_board}.json", json.dumps(description))
+
+
+def official_platform_usable() -> bool:
+    """It is installed, or its registry answers promptly. PlatformIO itself would wait for minutes."""
+    home = Path(os.environ.get("PLATFORMIO_CORE_DIR") or Path.home() / ".platformio")
+    if any(home.glob("platforms/ststm32*")) and any(home.glob("packages/toolchain-gccarmnoneeabi*")):
+        return True
+    answer: Future[bool] = Future()
+    # A name look-up ignores time-outs, so the wait is on a thread that may be left behind.
+    Thread(target=lambda: answer.set_result(_registry_answers()), daemon=True).start()
+    try:
+        return answer.result(_REGISTRY_WAIT_S)
+    except TimeoutError:
+        return False
+
+
+def _registry_answers() -> bool:
+    from urllib.request import urlopen
+
+    import platformio
+
+    address = f"https://api.{platformio.__registry_mirror_hosts__[0]}/v3/packages/platformio/platform/ststm32"
+    try:
+        with urlopen(address, timeout=_REGISTRY_WAIT_S):
+            return True
+    except OSError:
+        return False

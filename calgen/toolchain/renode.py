@@ -1,0 +1,61 @@
+"""Install Renode into the user's cache, once."""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from calgen import progress
+from calgen.errors import ToolError
+from calgen.toolchain.cache import cache_directory
+
+VERSION = "1.16.1"
+
+
+def renode_prefix() -> Path:
+    return cache_directory() / f"renode-{VERSION}"
+
+
+def renode_installed() -> bool:
+    return (renode_prefix() / ".complete").is_file()
+
+
+def renode_launcher() -> tuple[str, dict[str, str]]:
+    """The program and its environment. CALGEN_RENODE names another installation."""
+    if sys.platform == "win32":
+        raise ToolError("The simulated board needs a pseudo-terminal: use Linux, macOS or WSL.")
+    if own := os.environ.get("CALGEN_RENODE"):
+        if not shutil.which(own):
+            raise ToolError(f"CALGEN_RENODE names {own}, which is not a program. Correct or unset it.")
+        return own, dict(os.environ)
+    prefix = renode_prefix()
+    with FileLock(f"{prefix}.lock"):
+        if not renode_installed():
+            _install(prefix)
+    environment = os.environ | {"CONDA_PREFIX": str(prefix), "DOTNET_ROOT": str(prefix / "lib/dotnet")}
+    return str(prefix / "bin/renode"), environment
+
+
+def _install(prefix: Path) -> None:
+    import rattler
+
+    async def solve_and_install() -> None:
+        gateway = rattler.Gateway(cache_dir=cache_directory() / "conda-index")
+        records = await rattler.solve(
+            ["conda-forge"], [f"renode-cli=={VERSION}"], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, cache_dir=cache_directory() / "conda-packages", show_progress=False)
+
+    progress.message(f"Installing Renode {VERSION} from conda-forge into {prefix} (about 1 GB, once).")
+    shutil.rmtree(prefix, ignore_errors=True)
+    try:
+        asyncio.run(solve_and_install())
+    except Exception as error:  # rattler's errors share no base class
+        raise ToolError(
+            f"Renode could not be installed ({str(error).splitlines()[0]}). Check the network, or "
+            "set CALGEN_RENODE to a Renode of your own."
+        ) from error
+    (prefix / ".complete").touch()

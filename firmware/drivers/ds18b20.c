@@ -1,0 +1,152 @@
+/* No value is taken as a sign of a fault: a probe powers up reading 85 degrees, a common clone 25,
+ * and both can be true. A reading counts only with evidence that a conversion made it. */
+#include "drivers/ds18b20.h"
+
+#include <string.h>
+
+enum {
+    FAMILY = 0x28,
+    MATCH_ROM = 0x55,
+    SKIP_ROM = 0xCC,
+    CONVERT = 0x44,
+    WRITE_SCRATCHPAD = 0x4E,
+    READ_SCRATCHPAD = 0xBE,
+    READ_POWER_SUPPLY = 0xB4,
+    /* Alarm limits that nobody would store (high below low). A reset reloads the stored ones. */
+    MARKER_HIGH = 0x85,
+    MARKER_LOW = 0x7E,
+    CONFIGURATION_FIXED_MASK = 0x9F,
+    CONFIGURATION_FIXED_BITS = 0x1F,
+    LOWEST = -55 * 16,
+    HIGHEST = 125 * 16
+};
+
+#define LONGEST_MS 770u /* some clones ignore a lower resolution */
+#define EXPECTED_MS (750u >> (12u - PROBE_RESOLUTION_BITS))
+#define GIVE_UP_MS 1000u
+
+static ds18b20_bus_t bus;
+static fault_t bus_fault = FAULT_STARTING;
+static uint32_t started_ms;
+static bool converting;
+/* Whether the same probes came through the previous cycle. */
+static bool steady, proven;
+
+static fault_t broadcast(uint8_t command)
+{
+    const fault_t fault = onewire_reset();
+
+    if (fault == FAULT_NONE) {
+        onewire_byte(SKIP_ROM);
+        if (command == CONVERT && bus.parasite) {
+            onewire_byte_then_power(command);
+        } else {
+            onewire_byte(command);
+        }
+    }
+    return fault;
+}
+
+static fault_t begin_conversion(void)
+{
+    fault_t fault = broadcast(READ_POWER_SUPPLY);
+
+    if (fault != FAULT_NONE) {
+        return fault;
+    }
+    bus.parasite = !onewire_slot(true);
+    if ((fault = broadcast(WRITE_SCRATCHPAD)) != FAULT_NONE) {
+        return fault;
+    }
+    onewire_byte(MARKER_HIGH);
+    onewire_byte(MARKER_LOW);
+    onewire_byte((PROBE_RESOLUTION_BITS - 9u) << 5 | CONFIGURATION_FIXED_BITS);
+    if ((fault = broadcast(CONVERT)) != FAULT_NONE) {
+        return fault;
+    }
+    return bus.parasite || !onewire_slot(true) ? FAULT_NONE : FAULT_NO_CONVERSION;
+}
+
+void ds18b20_start(void)
+{
+    const ds18b20_bus_t before = bus;
+    const bool was_sound = steady && bus_fault == FAULT_NONE;
+
+    bus_fault = onewire_search(bus.roms, DS18B20_MOST_PROBES, &bus.count);
+    if (bus_fault == FAULT_NONE) {
+        bus_fault = begin_conversion();
+    }
+    /* Busy proves that a lone, powered probe converts. A parasite cannot be polled, and one of
+     * several can speak for all: there, the first cycle after any change does not count. */
+    proven = (bus.count == 1 && !bus.parasite) || (was_sound && memcmp(&before, &bus, sizeof bus) == 0);
+    steady = true;
+    converting = bus_fault == FAULT_NONE;
+    started_ms = hal_millis();
+}
+
+bool ds18b20_finished(void)
+{
+    const uint32_t elapsed = hal_millis() - started_ms;
+
+    if (converting && elapsed >= (bus.parasite ? LONGEST_MS : EXPECTED_MS)) {
+        converting = !bus.parasite && !onewire_slot(true);
+        if (converting && elapsed > GIVE_UP_MS) {
+            converting = false;
+            bus_fault = hal_pin_read(BOARD_PIN_ONEWIRE) ? FAULT_NO_CONVERSION : FAULT_LINE_STUCK_LOW;
+        }
+    }
+    return !converting;
+}
+
+static fault_t read_scratchpad(const uint8_t *rom, int32_t *sixteenths)
+{
+    const fault_t fault = onewire_reset();
+    uint8_t pad[9];
+    unsigned undefined;
+
+    if (fault != FAULT_NONE) {
+        return fault;
+    }
+    onewire_byte(MATCH_ROM);
+    for (unsigned i = 0; i < ONEWIRE_ROM_BYTES; i++) {
+        onewire_byte(rom[i]);
+    }
+    onewire_byte(READ_SCRATCHPAD);
+    for (unsigned i = 0; i < sizeof pad; i++) {
+        pad[i] = onewire_byte(0xFF);
+    }
+    if (onewire_crc(pad, sizeof pad) != 0 || (pad[4] & CONFIGURATION_FIXED_MASK) != CONFIGURATION_FIXED_BITS) {
+        return FAULT_BAD_PROBE_DATA;
+    }
+    if (pad[2] != MARKER_HIGH || pad[3] != MARKER_LOW) {
+        return FAULT_PROBE_WAS_RESET;
+    }
+    undefined = 7u >> (pad[4] >> 5);
+    *sixteenths = (int16_t)(uint16_t)((unsigned)pad[1] << 8 | (pad[0] & ~undefined));
+    return *sixteenths < LOWEST || *sixteenths > HIGHEST ? FAULT_NO_CONVERSION : FAULT_NONE;
+}
+
+fault_t ds18b20_read(const uint8_t *wanted, int32_t *sixteenths, uint8_t *rom)
+{
+    const uint8_t *found = NULL;
+    fault_t fault = bus_fault;
+
+    for (unsigned i = 0; fault == FAULT_NONE && i < bus.count; i++) {
+        if (bus.roms[i][0] == FAMILY && (!wanted || memcmp(wanted, bus.roms[i], ONEWIRE_ROM_BYTES) == 0)) {
+            fault = found ? FAULT_TOO_MANY_PROBES : FAULT_NONE;
+            found = bus.roms[i];
+        }
+    }
+    if (fault != FAULT_NONE || !found) {
+        return fault != FAULT_NONE ? fault : FAULT_NO_PROBE;
+    }
+    memcpy(rom, found, ONEWIRE_ROM_BYTES);
+    fault = read_scratchpad(found, sixteenths);
+    steady = steady && fault == FAULT_NONE;
+    return fault == FAULT_NONE && !proven ? FAULT_STARTING : fault;
+}
+
+const ds18b20_bus_t *ds18b20_bus(void)
+{
+    return &bus;
+}
