@@ -121,3 +121,24 @@ def csv_line(cells: Iterable[object]) -> str:
         for cell in cells
     )
     return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+class CsvLog:
+    """A CSV file that only grows. What `append` was given is on disk when it returns."""
+
+    def __init__(self, path: PathLike, header: Iterable[str]) -> None:
+        self.path = Path(path)
+        first = csv_line(header).encode()
+        content = read_bytes(path) if self.path.exists() else b""
+        if not content:
+            write_atomic(path, first)
+        elif not content.startswith(first):
+            raise InputError(f"{path} holds other columns. Choose another file.")
+        elif not content.endswith(b"\n"):
+            os.truncate(path, content.rindex(b"\n") + 1)  # half a row, from a run that was killed
+
+    def append(self, rows: Iterable[Iterable[object]]) -> None:
+        with self.path.open("ab") as stream:
+            stream.write("".join(map(csv_line, rows)).encode())
+            stream.flush()
+            os.fsync(stream.fileno())

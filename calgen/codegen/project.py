@@ -33,6 +33,8 @@ class Manifest(Strict):
     board: Board
     bindings: list[Binding]
     period_ms: int
+    resolution: int
+    display: bool
     stack_bytes: int
     files: dict[str, str]  # as generated, by SHA-256: a file that differs holds a user's edits
 
@@ -118,6 +120,8 @@ def write_project(
         board=board,
         bindings=bindings,
         period_ms=settings.period_ms,
+        resolution=settings.resolution,
+        display=settings.display,
         stack_bytes=stack_bytes,
         files={name: sha256(text) for name, text in sorted(files.items())},
     )

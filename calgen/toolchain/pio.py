@@ -50,12 +50,11 @@ def sources_digest(project: Project) -> str:
 
 
 def current_build(project: Project) -> Build | None:
-    """The last build, unless the sources or the image have changed since."""
+    """The last build, unless the sources have changed since."""
     if not all((project.directory / name).is_file() for name in ("build.json", "firmware.bin")):
         return None
     build = load_json(Build, project.directory / "build.json")
-    same = (build.sources_sha256, build.firmware_sha256) == (sources_digest(project), sha256(project.image()))
-    return build if same else None
+    return build if build.sources_sha256 == sources_digest(project) else None
 
 
 def build_project(project: Project) -> Build:
@@ -88,6 +87,9 @@ def build_project(project: Project) -> Build:
             f"The firmware can need {build.stack_bytes} bytes of stack and has {firmware.stack_room}. "
             "Enlarge .stack in firmware.ld."
         )
+    if current_build(project) != build:
+        for name in ("verify.json", "verify.xml"):  # they speak of another binary
+            (project.directory / name).unlink(missing_ok=True)
     outputs = {"firmware.elf": elf, "firmware.bin": firmware.image, "firmware.hex": firmware.intel_hex().encode()}
     for name, content in (outputs | {"build.json": to_json(build).encode()}).items():
         write_atomic(project.directory / name, content)

@@ -15,9 +15,8 @@ from calgen.training.linear import Design, LinearCandidate, trend_penalty
 
 MAX_UNITS = 160
 _LEAST_NOISE = 1e-8
-# Large weights that cancel are lost in 32 bits, so the fit is charged for that rounding.
-# With one or two inputs the compiler has other forms to turn to, and the charge is lighter.
-_UNIT_ROUNDING = (2e-8, 3e-7)
+# Large weights that cancel are lost in 32 bits, so a fit can be charged for that rounding.
+UNIT_ROUNDING = 1e-6
 _REFIT_BELOW = 60  # points; with more, leaving a few out hardly moves the length scales
 
 
@@ -26,9 +25,10 @@ class KernelCandidate(LinearCandidate):
     trend: Terms
     lengths: Floats
     noise: float  # variance, relative to the kernel's
+    rounding: float
 
     @staticmethod
-    def tuned(points: Points, trend: Terms) -> "KernelCandidate":
+    def tuned(points: Points, trend: Terms, rounding: float) -> "KernelCandidate":
         """Length scales and noise by restricted maximum likelihood."""
         inputs = points.z.shape[1]
         likelihood = _Likelihood(points, trend)
@@ -40,7 +40,7 @@ class KernelCandidate(LinearCandidate):
         starts.sort(key=lambda start: likelihood(start, slope=False)[0])
         tries = starts[: 2 if len(points) <= 100 else 1]
         best = min((likelihood.optimum(start) for start in tries), key=lambda found: found[0])[1]
-        return KernelCandidate(trend, np.exp(best[:-1]), float(np.exp(best[-1])))
+        return KernelCandidate(trend, np.exp(best[:-1]), float(np.exp(best[-1])), rounding)
 
     def design(self, points: Points, fold: bool) -> Design:
         if fold and len(points) < _REFIT_BELOW and len(points) > len(self.trend) + 1:
@@ -63,7 +63,7 @@ class KernelCandidate(LinearCandidate):
                 trend=Polynomial(terms=self.trend, coefficients=weights[count:].tolist()),
             )
 
-        rounding = _UNIT_ROUNDING[len(self.lengths) > 2] * np.sqrt(len(points)) * whiten
+        rounding = self.rounding * np.sqrt(len(points)) * whiten
         prior = np.vstack([np.sqrt(self.noise) * np.eye(count), rounding])
         penalty = block_diag(prior, trend_penalty(self.trend))
         return Design(basis, penalty, family)

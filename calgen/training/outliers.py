@@ -6,7 +6,8 @@ import numpy as np
 
 from calgen.arrays import Floats, Ints, Mask
 from calgen.models.polynomial import chebyshev_basis, terms_up_to
-from calgen.training.linear import trend_penalty
+from calgen.training.candidate import Points
+from calgen.training.linear import SplineCandidate, trend_penalty
 
 _MOST_SUSPECTS = 12
 _TIMES_WORST = 5.0  # an outlier misses by this many times the worst of the other rows
@@ -50,6 +51,10 @@ def _bases(x: Floats, levels: list[int]) -> Iterator[tuple[Floats, Floats]]:
             terms = terms_up_to([min(degree, count - 1) for count in levels], degree)
             if degree == 1 or len(terms) <= len(x) / 2.5:
                 yield chebyshev_basis(z, terms), trend_penalty(terms)
+        for count in {1: (4, 8, 16, 32), 2: (4,)}.get(len(levels), ()):
+            if (count + 3) ** len(levels) <= len(x) / 2 and count + 3 <= min(levels):
+                design = SplineCandidate([count] * len(levels), 3, 0.003 / count**3).design(Points(z, z), False)
+                yield design.basis(z), design.penalty
 
 
 def _stray_outputs(x: Floats, y: Floats, levels: list[int]) -> Ints:
@@ -59,22 +64,43 @@ def _stray_outputs(x: Floats, y: Floats, levels: list[int]) -> Ints:
     verdicts = sorted(peeled, key=lambda verdict: verdict[0])
     gross = verdicts[0][1]
     # A corner or a steep end defeats only the stiffer curves; a wrong value defeats them all.
-    for spread, _, misses in verdicts[1:]:
+    for spread, _, misses in verdicts[1:4]:
         gross = gross[misses[gross] > 0.3 * verdicts[0][2][gross] - 3 * spread]
-    simple = min(spread for spread, _, _ in peeled[:3]) < 2 * verdicts[0][0]
-    return gross if simple else gross[~_is_steep_end(x, y, gross, verdicts[0][2])]
+    # A low degree that fits as well as any, and by far better than the miss, can be trusted at the ends.
+    simple = min(spread for spread, _, _ in peeled[:3])
+    plain = (simple < 2 * verdicts[0][0]) & (verdicts[0][2][gross] > 40 * simple)
+    return gross[plain | ~_follow_local_trend(x, y, gross, verdicts[0][2])]
 
 
-def _is_steep_end(x: Floats, y: Floats, gross: Ints, misses: Floats) -> Mask:
-    """Past the other rows a curve of high degree is a poor witness: there, ask for a broken trend."""
+def _follow_local_trend(x: Floats, y: Floats, gross: Ints, misses: Floats) -> Mask:
+    """At a corner, or past the other rows, a flexible curve is a poor witness: ask the neighbours."""
     others = np.delete(np.arange(len(x)), gross)
     low, high = x[others].min(axis=0), x[others].max(axis=0)
     excused = np.zeros(len(gross), bool)
     for index, row in enumerate(gross):
         if np.any(np.maximum(low - x[row], x[row] - high) > 0.002 * (high - low)):
             nearest = others[np.argsort(np.sum(((x[others] - x[row]) / np.ptp(x, axis=0)) ** 2, axis=1))[:4]]
-            excused[index] = misses[row] < np.ptp(y[nearest]) / 3
+            excused[index] = misses[row] < np.ptp(y[nearest]) / 3 or _steepens(x, y, row, others)
+        elif x.shape[1] == 1:
+            sides = (others[x[others, 0] < x[row, 0]], others[x[others, 0] > x[row, 0]])
+            slopes = (_slopes(x, y, row, side) for side in sides)
+            excused[index] = any(len(s) > 1 and abs(s[0] - s[1]) * gap < 0.3 * misses[row] for s, gap in slopes)
     return excused
+
+
+def _slopes(x: Floats, y: Floats, row: int, side: Ints) -> tuple[Floats, float]:
+    """The first few slopes going away from a row, and the distance to its neighbour."""
+    distance, first = np.unique(np.abs(x[side, 0] - x[row, 0]), return_index=True)
+    slopes = np.diff([y[row], *y[side[first[:4]]]]) / np.diff([0, *distance[:4]])
+    return slopes, float(distance.min(initial=np.inf))
+
+
+def _steepens(x: Floats, y: Floats, row: int, others: Ints) -> bool:
+    """Whether a one-input curve is already growing steeper towards this end, and the row carries that on."""
+    if x.shape[1] > 1:
+        return False
+    slopes, _ = _slopes(x, y, row, others)
+    return bool(len(slopes) > 2 and np.all(slopes[:-1] * slopes[1:] > 1.1 * slopes[1:] ** 2))
 
 
 def _peel(basis: Floats, penalty: Floats, y: Floats, most: int) -> tuple[float, Ints, Floats]:
@@ -101,7 +127,7 @@ def _peel(basis: Floats, penalty: Floats, y: Floats, most: int) -> tuple[float, 
         if at_verdict is None or (suspects and misses[suspects[-1]] > limit):
             gross = [row for row in suspects if misses[row] > limit]
             at_verdict = misses
-        worst = int(np.argmax(np.where(kept, misses, -1)))
+        worst = int(np.argmax(np.where(kept & (slack > 1e-6), misses, -1)))
         pull = inverse @ rows[worst]
         inverse = inverse + np.outer(pull, pull) / slack[worst]
         left_out = residuals[kept] / slack[kept]

@@ -12,7 +12,7 @@ from calgen.models import spline
 from calgen.models.polynomial import terms_up_to
 from calgen.training.candidate import Candidate, Points
 from calgen.training.growing import GrowingCandidate
-from calgen.training.kernel import KernelCandidate
+from calgen.training.kernel import UNIT_ROUNDING, KernelCandidate
 from calgen.training.linear import PolynomialCandidate, SplineCandidate
 from calgen.training.networks import NetworkCandidate
 from calgen.training.settings import FitSettings
@@ -93,10 +93,12 @@ def splines(search: Search) -> None:
 
 
 def kernels(search: Search) -> None:
+    # With one or two inputs the compiler has other forms to turn to, unless this one was asked for.
+    rounding = UNIT_ROUNDING * (search.inputs > 2 or search.settings.family == "rbf")
     for degree in (1, 2):
         trend = terms_up_to([min(degree, levels - 1) for levels in search.levels], degree)
         if degree == 1 or 3 * len(trend) <= len(search.points):
-            search.score(KernelCandidate.tuned(search.points, trend))
+            search.score(KernelCandidate.tuned(search.points, trend, rounding))
 
 
 def networks(search: Search) -> None:

@@ -17,6 +17,9 @@ __attribute__((section(".vectors"), used)) static const struct {
         [0] = reset_handler,
         [1] = crystal_failure_handler,
         [2] = fault_handler,
+        [3] = fault_handler,
+        [4] = fault_handler,
+        [5] = fault_handler,
         [14] = systick_handler,
 #if USE_FREQUENCY
         [IRQ(TIM3_IRQ)] = capture_handler,

@@ -1,0 +1,41 @@
+// The world around the chip, as the monitor sets it. Fractions come as whole millionths.
+namespace Antmicro.Renode.Peripherals.Calgen
+{
+    using System;
+    using System.Linq;
+
+    public partial class Chip
+    {
+        public string Mark(int number) => $"<done {number}>";
+
+        public void AddProbe(string rom, bool parasite, bool clone)
+        {
+            Bus.Probes = Bus.Probes.Append(new Probe(this, Convert.FromHexString(rom), parasite, clone)).ToArray();
+        }
+
+        public void RemoveProbes() { Bus.Probes = new Probe[0]; }
+        public void SetTemperature(int probe, long millionths) { Bus.Probes[probe].Celsius = millionths / 1e6; }
+        public void FlipScratchpadBit(int probe, int bit) { Bus.Probes[probe].FlippedBit = bit; }
+        public void ResetDuringConversions(int probe, bool on) { Bus.Probes[probe].BrownsOut = on; }
+        public void StickOneWire(int level) { Bus.StuckAt = level; }
+        public void SetAdc(int channel, long millionths) { Adc.Counts[channel] = millionths / 1e6; }
+        public void SetFrequency(int channel, long millionths) { Capture.Hertz[channel - 1] = millionths / 1e6; }
+        public void SetCrystal(bool alive) { Rcc.CrystalAlive = alive; }
+        public void SetDisplay(int address, bool stuck) { Panel.Plug(address, stuck); }
+        public string Display() => $"<lcd {Panel.Visible()}>";
+        public void Overrun(int bytes) { Usart.BytesToLose = bytes; }
+        public void SetReadProtection(bool on) { Rom.Protected = on; }
+        public void PowerCycle() { Restart(Rcc.PowerReset); }
+        public void CutPowerAt(int operation, int seed) { Controller.CutAt(operation, seed); }
+        public string FlashOperations() => $"<flash {Controller.Operations}>";
+
+        public void SetLineNoise(long millionths, int seed)
+        {
+            lock(this)
+            {
+                lineNoise = millionths / 1e6;
+                noise = new Random(seed);
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+from calgen.cli.main import main
+
+raise SystemExit(main())

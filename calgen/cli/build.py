@@ -1,0 +1,19 @@
+from argparse import ArgumentParser, Namespace
+
+import calgen
+from calgen.cli import flags
+from calgen.cli import summaries
+from calgen.cli.console import say_json
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_project(parser)
+    flags.add_json(parser)
+
+
+def handle(args: Namespace) -> None:
+    build = calgen.build(args.project)
+    if args.json:
+        say_json(build.model_dump())
+    else:
+        summaries.say_build(build)

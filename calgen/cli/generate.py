@@ -1,0 +1,27 @@
+from argparse import ArgumentParser, Namespace
+
+import calgen
+from calgen.cli import flags
+from calgen.cli import summaries
+from calgen.cli.console import say, say_json, say_table
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("model_path", metavar="model.json")
+    parser.add_argument("-o", dest="directory", metavar="DIR", help="default: calgen-out")
+    flags.add_compiling(parser)
+    flags.add_firmware(parser)
+    flags.add_config(parser)
+    flags.add_force(parser)
+    flags.add_json(parser)
+
+
+def handle(args: Namespace) -> None:
+    project = calgen.generate(args.model_path, args.directory, args.force, **flags.options(args))
+    if args.json:
+        say_json(summaries.program_json(project.program) | {"build_id": project.manifest.build_id})
+        return
+    summaries.say_program(project.program)
+    rows = [(c.form, c.cycles, c.flash_bytes, c.verdict) for c in project.program.considered[:8]]
+    say_table([("forms considered", "cycles", "bytes", ""), *rows])
+    say(f"Wrote {project.directory}; the library alone is {project.directory / 'lib' / project.manifest.name}")

@@ -1,0 +1,38 @@
+from argparse import ArgumentParser, Namespace
+
+import calgen
+from calgen.cli import flags
+from calgen import progress
+from calgen.cli.console import say_json, say_table
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_project(parser)
+    flags.add_port(parser)
+    flags.add_json(parser)
+
+
+def handle(args: Namespace) -> None:
+    from calgen.codegen.wire import Calibration, words
+
+    with calgen.connect(args.project, **flags.options(args)) as connection:
+        client = connection.client
+        identity = client.identify()
+        roms, parasite = client.probes()
+        facts = vars(identity) | {
+            "calibration": words(identity.calibration),
+            "reset_cause": words(identity.reset_cause),
+            "simulated": identity.simulated,
+            "is_this_project": identity.build_id == connection.project.manifest.build_id,
+            "probes": roms,
+            "parasite_power": parasite,
+        }
+        if identity.calibration == Calibration.RECORD:
+            header = client.read_record().header
+            facts |= {"record_model_sha256": header["model_sha256"].hex(), "record_written_unix": header["written_unix"]}
+        for note in client.cautions():
+            progress.message(note)
+    if args.json:
+        say_json(facts)
+    else:
+        say_table([(key.replace("_", " "), ", ".join(value) if isinstance(value, list) else value) for key, value in facts.items()])

@@ -1,0 +1,20 @@
+from argparse import ArgumentParser, Namespace
+
+from calgen.cli import flags
+from calgen.cli.console import say, say_json, say_table
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_json(parser)
+
+
+def handle(args: Namespace) -> None:
+    from calgen.device.serial_port import usb_ports
+
+    ports = usb_ports()
+    if args.json:
+        say_json(ports)
+    elif ports:
+        say_table(list(ports.items()))
+    else:
+        say("There is no USB serial port. --port renode simulates a board.")

@@ -1,0 +1,15 @@
+from argparse import ArgumentParser, Namespace
+
+import calgen
+from calgen.cli import flags
+from calgen.cli.console import say
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("source_path", nargs="?", default="calgen-out", metavar="DIR|model.json")
+    parser.add_argument("-o", dest="path", metavar="FILE", help="default: report.html in DIR")
+
+
+def handle(args: Namespace) -> None:
+    flags.refuse_overwriting(args.path, [args.source_path])
+    say(f"Wrote {calgen.report(args.source_path, args.path)}")

@@ -1,0 +1,22 @@
+from argparse import ArgumentParser, Namespace
+
+import calgen
+from calgen.cli import flags
+from calgen.cli import summaries
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_reading(parser)
+    parser.add_argument("-o", dest="directory", metavar="DIR", help="default: calgen-out")
+    flags.add_fitting(parser)
+    flags.add_compiling(parser)
+    flags.add_firmware(parser)
+    flags.add_port(parser)
+    flags.add_config(parser)
+    flags.add_force(parser, "overwrite edited files, and flash over a record that will not fit")
+    flags.add_json(parser)
+
+
+def handle(args: Namespace) -> int:
+    run = calgen.run(args.data or None, args.directory, args.force, **flags.options(args))
+    return summaries.conclude_run(run, args.json)

@@ -1,0 +1,38 @@
+from argparse import ArgumentParser, Namespace
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import calgen
+from calgen.cli import flags
+from calgen.cli.console import say
+from calgen.errors import InputError
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_project(parser)
+    parser.add_argument("--bootloader", action="store_true", help="start blank, in the UART bootloader")
+    parser.add_argument("--link", type=Path, required=True, metavar="PATH", help="where the serial port appears")
+    parser.add_argument("--set", dest="values", type=float, nargs="+", default=[], metavar="VALUE", help="the sensors' values, in the inputs' order")
+
+
+def handle(args: Namespace) -> None:
+    link: Path = args.link
+    if link.exists():
+        raise InputError(f"{link} already exists. Choose another --link.")
+    project = calgen.Project.open(args.project)
+    if len(args.values) > len(project.manifest.bindings):
+        raise InputError(f"--set takes at most {len(project.manifest.bindings)} values.")
+    with suppress(KeyboardInterrupt), calgen.simulate(project, args.bootloader) as board:
+        for index, value in enumerate(args.values):
+            if project.manifest.bindings[index].kind != "host":
+                board.set_input(index, value)
+        link.unlink(missing_ok=True)  # a dangling link, left by a simulation that was killed
+        link.symlink_to(board.port)
+        try:
+            say(f"A simulated {project.board.name} is on {link}. Ctrl-C ends it.")
+            while True:
+                time.sleep(0.2)
+                board.check()
+        finally:
+            link.unlink(missing_ok=True)

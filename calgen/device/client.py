@@ -1,0 +1,179 @@
+"""The host's side of the firmware's protocol."""
+
+import secrets
+import struct
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import serial
+
+from calgen import progress
+from calgen.arrays import Ints
+from calgen.codegen.project import Project
+from calgen.codegen.wire import CONSTANTS, PROTOCOL_VERSION, RECORD, Message, Reset, Result, words
+from calgen.device.protocol import BODY_MAX, HEADER, Decoder, Identity, Reading, encode, looks_like_clone
+from calgen.device.record import Record
+from calgen.device.serial_port import ResetWiring, open_port, port_errors
+from calgen.errors import CheckFailed, DeviceError
+
+_RECORD_CHUNK = 48
+_MOST_ATTEMPTS = 200
+
+
+class Client:
+    """Every request may be repeated safely, and only the reply to the latest one is taken."""
+
+    def __init__(self, link: serial.Serial, project: Project) -> None:
+        self._link, self._project = link, project
+        self._decoder = Decoder()
+        self._sequence = secrets.randbelow(2**16)
+        self.timeout_s = 1.0
+        self.silences = 5  # in a row, before the board counts as gone
+        self.retries = self.wire_bytes = 0
+
+    def _attempt(self, message: Message, body: bytes) -> bytes | bool:
+        """The reply's body; or, if there is none, whether the board was heard at all."""
+        self._sequence = (self._sequence + 1) % 2**16
+        frame = encode(HEADER.pack(PROTOCOL_VERSION, message, self._sequence) + body)
+        # A board that has just been started misses the first request, so that one is soon repeated.
+        wait_s = self.timeout_s if self.wire_bytes else self.timeout_s / 5
+        deadline = time.monotonic() + wait_s + 6000 / self._link.baudrate
+        with port_errors(self._link.port):
+            self._link.write(frame)
+            self.wire_bytes += len(frame)
+            while time.monotonic() < deadline:
+                data = self._link.read(self._link.in_waiting or 1)
+                self.wire_bytes += len(data)
+                damaged = False
+                for payload in self._decoder.feed(data):
+                    if payload is None or payload[1] == CONSTANTS["REPLY_FLAG"]:
+                        damaged = True
+                    elif HEADER.unpack_from(payload)[1:] == (message | CONSTANTS["REPLY_FLAG"], self._sequence):
+                        return self._accept(message, payload)
+                if damaged:
+                    return True
+        return False
+
+    def _accept(self, message: Message, payload: bytes) -> bytes:
+        if payload[0] != PROTOCOL_VERSION:
+            raise DeviceError(f"The board speaks protocol {payload[0]}, not {PROTOCOL_VERSION}. Flash it again.")
+        if result := payload[HEADER.size]:
+            raise CheckFailed(f"The board refused '{words(message)}': {words(Result(result))}.")
+        return payload[HEADER.size + 1 :]
+
+    def _attempts(self) -> Iterator[list[bool]]:
+        """Loop on this, and append whether the board was heard after each failure."""
+        heard: list[bool] = []
+        while len(heard) < _MOST_ATTEMPTS and heard[-self.silences :] != [False] * self.silences:
+            self.retries += bool(heard)
+            yield heard
+        if heard[-1]:
+            raise DeviceError(f"The line on {self._link.port} is too noisy to use. Check the wiring and the baud rate.")
+        raise DeviceError(
+            f"No calgen firmware answers on {self._link.port}. Check the wiring, set BOOT0 low and "
+            "reset the board, or flash it first."
+        )
+
+    def request(self, message: Message, body: bytes = b"") -> bytes:
+        for heard in self._attempts():
+            reply = self._attempt(message, body)
+            if isinstance(reply, bytes):
+                return reply
+            heard.append(reply)
+        raise AssertionError("the attempts end in an error")
+
+    def identify(self) -> Identity:
+        return Identity.parse(self.request(Message.IDENTIFY))
+
+    def require_own_firmware(self) -> Identity:
+        """Codes mean nothing without the project that gives their scales."""
+        identity = self.identify()
+        if identity.build_id != self._project.manifest.build_id:
+            raise CheckFailed(
+                f"The board runs build {identity.build_id}, and {self._project.directory} is "
+                f"{self._project.manifest.build_id}. Flash it first."
+            )
+        return identity
+
+    def evaluate(self, codes: Ints) -> tuple[Ints, Ints]:
+        """The board's output codes and status for rows of input codes."""
+        program = self._project.program
+        rows = np.asarray(codes).reshape(-1, len(program.inputs)).astype("<i4")
+        layout = np.dtype([("out", "<i4", (len(program.outputs),)), ("status", "u1")])
+        most = BODY_MAX // rows[:1].nbytes if len(rows) else 1
+        size, done, replies = float(most), 0, []
+        while done < len(rows):
+            for heard in self._attempts():
+                batch = rows[done : done + round(size)]
+                reply = self._attempt(Message.EVALUATE, batch.tobytes())
+                if isinstance(reply, bytes):
+                    break
+                heard.append(reply)
+                size = max(1.0, 0.7 * size)  # on a noisy line, only short frames get through
+            if not isinstance(reply, bytes) or len(reply) != len(batch) * layout.itemsize:
+                raise CheckFailed("The board's reply does not fit this project's inputs and outputs.")
+            replies.append(reply)
+            size, done = min(most, 1.3 * size), done + len(batch)
+            progress.step("Verifying", done, len(rows))
+        results = np.frombuffer(b"".join(replies), layout)
+        return results["out"].astype(np.int64), results["status"].astype(np.int64)
+
+    def read(self) -> Reading:
+        program = self._project.program
+        return Reading.parse(self.request(Message.READ), len(program.inputs), len(program.outputs))
+
+    def read_after(self, count: int, cycles: int = 1) -> Reading:
+        """The reading that is `cycles` later than number `count`."""
+        period_s = self._project.manifest.period_ms / 1000
+        deadline = time.monotonic() + cycles * (period_s + 1) + 20
+        while (reading := self.read()).count < count + cycles:
+            count = min(count, reading.count)  # a reset starts the count again
+            if time.monotonic() > deadline:
+                raise DeviceError(f"The board on {self._link.port} has stopped measuring.")
+            time.sleep(0.02)
+        return reading
+
+    def read_fresh(self) -> Reading:
+        """A reading that was begun after this call."""
+        return self.read_after(self.read().count, 2)
+
+    def probes(self) -> tuple[list[str], bool]:
+        """The ROM codes on the 1-Wire bus, and whether any part is parasite-powered."""
+        body = self.request(Message.LIST_PROBES)
+        return [body[start : start + 8].hex() for start in range(1, len(body), 8)], any(body[:1])
+
+    def cautions(self) -> list[str]:
+        """What does not stop the board, but its owner should know."""
+        identity, (roms, _) = self.identify(), self.probes()
+        notes = [f"Probe {rom} looks like a DS18B20 clone: genuine ROM codes end in 0000 and a CRC." for rom in roms if looks_like_clone(rom)]
+        if not identity.crystal_ok:
+            notes.append("The crystal is dead: the board runs on its internal oscillator.")
+        if identity.reset_cause in (Reset.WATCHDOG, Reset.FAULT, Reset.CRYSTAL):
+            notes.append(f"The board last restarted because of: {words(identity.reset_cause)}.")
+        return notes
+
+    def set_inputs(self, codes: Sequence[int]) -> None:
+        """One code for each input. The board uses those whose source is the host."""
+        self.request(Message.SET_INPUTS, struct.pack(f"<{len(codes)}i", *codes))
+
+    def write_record(self, record: Record) -> None:
+        self.request(Message.RECORD_ERASE, bytes(4))
+        for offset in range(0, len(record.data), _RECORD_CHUNK):
+            self.request(Message.RECORD_WRITE, struct.pack("<I", offset) + record.data[offset : offset + _RECORD_CHUNK])
+        self.request(Message.RECORD_COMMIT, struct.pack("<I", record.crc))
+
+    def read_record(self) -> Record:
+        def chunk(offset: int, count: int) -> bytes:
+            return self.request(Message.RECORD_READ, struct.pack("<HH", offset, count))
+
+        length = RECORD.unpack(chunk(0, RECORD.size))["length"]
+        starts = range(0, length, _RECORD_CHUNK)
+        return Record(b"".join(chunk(start, min(_RECORD_CHUNK, length - start)) for start in starts))
+
+
+@contextmanager
+def connect(project: Project, port: str, wiring: ResetWiring = "manual") -> Iterator[Client]:
+    with open_port(port, project.board.baud, wiring) as link:
+        yield Client(link, project)

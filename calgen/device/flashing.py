@@ -1,0 +1,65 @@
+"""Put a project's firmware, or a calibration, on a board."""
+
+import time
+from contextlib import nullcontext
+from typing import Literal
+
+from calgen.codegen.project import Project
+from calgen.codegen.wire import Fault
+from calgen.compiler.program import Program
+from calgen.device.bootloader import open_bootloader
+from calgen.device.client import Client
+from calgen.device.record import SLOT_BYTES, Record, record_in_use
+from calgen.device.serial_port import ResetWiring
+from calgen.device.stlink import StLink
+from calgen.errors import CheckFailed, DeviceError, InputError
+from calgen.files import Strict, to_json, write_atomic
+
+_FLASH_SIZE_REGISTER = 0x1FFFF7E0
+
+
+class PortSettings(Strict):
+    port: str | None = None
+    reset: ResetWiring = "manual"
+    flasher: Literal["uart", "stlink"] | None = None  # None: the board's own
+
+
+def flash_firmware(project: Project, port: str, settings: PortSettings, force: bool = False) -> None:
+    """Never touches the record. Stops first, unless forced, if the new firmware could not use it."""
+    board, image = project.board, project.image()
+    if len(image) > board.firmware_bytes:
+        raise InputError(f"The image is too large: {len(image):,} bytes, and {board.name} has room for {board.firmware_bytes:,}.")
+    by_uart = (settings.flasher or board.flasher) == "uart"
+    with open_bootloader(port, board, settings.reset) if by_uart else nullcontext(StLink()) as target:
+        kib = int.from_bytes(target.read(_FLASH_SIZE_REGISTER, 4)[:2], "little")
+        if kib < board.flash_kib:
+            raise DeviceError(f"The chip has {kib} KiB of flash, and {board.name} has {board.flash_kib}. Choose the right --board.")
+        record = record_in_use(target.read(board.slots_address, 2 * SLOT_BYTES))
+        if record and not record.suits(project.program) and not force:
+            raise CheckFailed(
+                "The board holds a calibration record that this firmware could not use. Nothing "
+                "was changed. Pass --force to flash anyway, and then calibrate it again."
+            )
+        target.program(image)
+
+
+def present_probes(client: Client, project: Project) -> list[str]:
+    """The ROM code behind each input; empty where it has no probe."""
+    needed = [binding.kind == "ds18b20" for binding in project.manifest.bindings]
+    if not any(needed):
+        return [""] * len(needed)
+    reading = client.read_fresh()
+    if [bool(rom) for rom in reading.roms] != needed or reading.fault == Fault.TOO_MANY_PROBES:
+        raise DeviceError(f"A record is bound to its probe, and the board reports: {reading.words}.")
+    return reading.roms
+
+
+def write_calibration(client: Client, project: Project, program: Program, roms: list[str]) -> Record:
+    """Write `program`'s coefficients as the board's record, and read them back."""
+    identity = client.require_own_firmware()
+    record = Record.pack(program, identity.uid, roms, identity.generation + 1, int(time.time()))
+    client.write_record(record)
+    if client.read_record() != record:
+        raise CheckFailed("The record does not read back as written. Calibrate the board again.")
+    write_atomic(project.unit_program_path(identity.uid), to_json(program))
+    return record

@@ -1,0 +1,104 @@
+"""Frames and their contents. No I/O."""
+
+import re
+import struct
+import zlib
+from dataclasses import dataclass
+
+from calgen.codegen.wire import CONSTANTS, IDENTITY, READING, Calibration, Fault, Reset, words
+from calgen.compiler.program import ABOVE_RANGE, BELOW_RANGE, SATURATED
+
+START, END, ESCAPE = (bytes([CONSTANTS[f"FRAME_{name}"]]) for name in ("START", "END", "ESCAPE"))
+BODY_MAX = CONSTANTS["FRAME_BODY_MAX"]
+HEADER = struct.Struct("<BBH")  # version, message, sequence number
+SIMULATED_UID_PREFIX = b"SIM-".hex()
+_FLIP = CONSTANTS["FRAME_FLIP"]
+_FRAME = re.compile(b"%b([^%b%b]*)%b" % (START, START, END, END))
+_SPECIAL = re.compile(b"[%b]" % (START + END + ESCAPE))
+_ESCAPED = re.compile(ESCAPE + b"(.)", re.DOTALL)
+_FLAGS = {BELOW_RANGE: "below range", ABOVE_RANGE: "above range", SATURATED: "saturated"}
+
+
+def encode(payload: bytes) -> bytes:
+    body = payload + struct.pack("<I", zlib.crc32(payload))
+    return 2 * START + _SPECIAL.sub(lambda found: ESCAPE + bytes([found[0][0] ^ _FLIP]), body) + 2 * END
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._pending = b""
+
+    def feed(self, data: bytes) -> list[bytes | None]:
+        """The payload of each frame that is now complete; None for a damaged one."""
+        stream = self._pending + data
+        opened = stream.rfind(START)
+        self._pending = stream[opened:][:4096] if opened > stream.rfind(END) else b""
+        payloads: list[bytes | None] = []
+        for frame in _FRAME.findall(stream):
+            body = _ESCAPED.sub(lambda found: bytes([found[1][0] ^ _FLIP]), frame)
+            whole = len(body) >= HEADER.size + 4 and struct.pack("<I", zlib.crc32(body[:-4])) == body[-4:]
+            payloads.append(body[:-4] if whole else None)
+        return payloads
+
+
+def status_words(status: int) -> str:
+    return ", ".join(text for flag, text in _FLAGS.items() if status & flag) or "ok"
+
+
+def looks_like_clone(rom: str) -> bool:
+    """Genuine parts are numbered 28-xx-xx-xx-xx-00-00-crc."""
+    return rom.startswith("28") and rom[10:14] != "0000"
+
+
+@dataclass(frozen=True)
+class Identity:
+    build_id: str
+    uid: str
+    coefficient_crc: int
+    generation: int
+    calibration: Calibration
+    reset_cause: Reset
+    crystal_ok: bool
+    display_ok: bool
+    line_errors: int
+
+    @property
+    def simulated(self) -> bool:
+        return self.uid.startswith(SIMULATED_UID_PREFIX)
+
+    @staticmethod
+    def parse(body: bytes) -> "Identity":
+        fields = IDENTITY.unpack(body)
+        kinds = {"build_id": bytes.hex, "uid": bytes.hex, "calibration": Calibration, "reset_cause": Reset}
+        kinds |= {"crystal_ok": bool, "display_ok": bool}
+        return Identity(**{name: kinds.get(name, int)(value) for name, value in fields.items()})  # type: ignore[operator]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Codes. With a fault there are no outputs, and no inputs unless it is UNCALIBRATED."""
+
+    count: int
+    fault: Fault
+    status: int
+    inputs: list[int] | None
+    outputs: list[int] | None
+    roms: list[str]  # for each input; empty where it has no probe
+
+    @staticmethod
+    def parse(body: bytes, inputs: int, outputs: int) -> "Reading":
+        header = READING.unpack(body)
+        fields = struct.unpack(f"<{inputs + outputs}i" + "8s" * inputs, body[READING.size :])
+        fault = Fault(header["fault"])
+        return Reading(
+            header["count"],
+            fault,
+            header["status"],
+            list(fields[:inputs]) if fault in (Fault.NONE, Fault.UNCALIBRATED) else None,
+            list(fields[inputs:-inputs]) if fault == Fault.NONE else None,
+            [rom.hex() if any(rom) else "" for rom in fields[-inputs:]],
+        )
+
+    @property
+    def words(self) -> str:
+        return words(self.fault) if self.fault else status_words(self.status)

@@ -1,0 +1,89 @@
+"""A Renode process, driven through its monitor on standard input. It opens no sockets."""
+
+import queue
+import re
+import subprocess
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from calgen.assets import ASSETS
+from calgen.errors import ToolError
+from calgen.toolchain.renode import renode_launcher
+
+_WAIT_S = 120
+_COMPLAINT = re.compile(r"There was an error|Could not |Errors during|No such command|does not provide|Fatal error|Error E\d+|The following methods")
+
+
+class Renode:
+    """Ends when closed, and also if this process dies: it exits once its input closes."""
+
+    def __init__(self) -> None:
+        program, environment = renode_launcher()
+        self._scratch = tempfile.TemporaryDirectory(prefix="calgen-renode-", ignore_cleanup_errors=True)
+        self.directory = Path(self._scratch.name)
+        models = sorted((ASSETS / "boards/stm32f1").glob("*.cs"))
+        (self.directory / "models.cs").write_bytes(b"\n".join(path.read_bytes() for path in models))
+        private = {"XDG_CONFIG_HOME": str(self.directory), "TMPDIR": str(self.directory), "DOTNET_EnableDiagnostics": "0"}
+        self._process = subprocess.Popen(
+            [program, "--console", "--disable-gui", "--plain", "--hide-log"],
+            cwd=self.directory,
+            env=environment | private,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,  # so that Ctrl-C reaches calgen alone, which then tidies up
+        )
+        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._marks = 0
+        threading.Thread(target=self._collect, daemon=True).start()
+        self._send("include @models.cs")
+
+    def _collect(self) -> None:
+        assert self._process.stdout is not None
+        with self._process.stdout as stream:
+            for line in stream:
+                self._lines.put(line)
+        self._lines.put(None)
+
+    def _send(self, *commands: str) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError):  # its last words say more than a broken pipe does
+            self._process.stdin.write("".join(f"{command}\n" for command in commands))
+            self._process.stdin.flush()
+
+    def run(self, *commands: str) -> str:
+        """Run monitor commands, with a machine selected by the end, and return what they print."""
+        with self._lock:
+            self._marks += 1
+            self._send(*commands, f"chip Mark {self._marks}")
+            heard: list[str] = []
+            while not heard or f"<done {self._marks}>" not in heard[-1]:
+                try:
+                    line = self._lines.get(timeout=0.5 if any(map(_COMPLAINT.search, heard)) else _WAIT_S)
+                except queue.Empty:
+                    line = None
+                if line is None:
+                    break
+                heard.append(line)
+            output = "".join(heard)
+            if line is None or _COMPLAINT.search(output):
+                start = found.start() if (found := _COMPLAINT.search(output)) else -400
+                raise ToolError(f"Renode failed: {' '.join(output[start:].split())[:1500] or 'it ended or hung'}")
+            return output
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def close(self) -> None:
+        assert self._process.stdin is not None
+        self._process.kill()  # it holds nothing worth an orderly exit
+        self._process.wait()
+        with suppress(OSError):
+            self._process.stdin.close()
+        self._scratch.cleanup()

@@ -1,0 +1,187 @@
+"""Simulated boards, and the world around them."""
+
+import hashlib
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Literal
+
+from calgen.codegen.board import FLASH_START, RAM_START
+from calgen.codegen.project import Project
+from calgen.device.protocol import SIMULATED_UID_PREFIX
+from calgen.device.renode import Renode
+from calgen.errors import CheckFailed, DeviceError, ToolError
+from calgen.templating import render
+
+_ROM = 0x1FFFF000
+_TRAP, _HANG, _CRASH = 0x100, 0x110, 0x114
+
+
+def probe_rom(number: int) -> str:
+    """The ROM code of a genuine part."""
+    return with_rom_crc(b"\x28" + hashlib.sha256(b"probe %d" % number).digest()[:4] + bytes(2))
+
+
+def with_rom_crc(start: bytes) -> str:
+    crc = 0
+    for index in range(56):
+        crc = crc >> 1 ^ 0x8C * ((crc ^ start[index // 8] >> index % 8) & 1)
+    return (start + bytes([crc])).hex()
+
+
+def _system_memory(flash_kib: int, uid: str) -> bytes:
+    rom = bytearray(0x1000)
+    struct.pack_into("<64I", rom, 0, RAM_START + 0x200, *[_ROM + _TRAP + 1] * 63)
+    # Every handler writes to an address that the chip's model reports. Then come a loop,
+    # and an undefined instruction with interrupts on.
+    struct.pack_into("<4HI4xHxx2H", rom, _TRAP, 0x4801, 0x6000, 0xE7FE, 0, 0x40023FFC, 0xE7FE, 0xB662, 0xDE00)
+    struct.pack_into("<H6x12s", rom, 0x7E0, flash_kib, bytes.fromhex(uid))
+    return bytes(rom)
+
+
+class SimulatedBoard:
+    """`port` is its serial port. It starts with a display, and a sensor in mid-range on each input."""
+
+    def __init__(self, renode: Renode, project: Project, number: int, bootloader: bool) -> None:
+        self._renode, self._project, self._machine = renode, project, f"board{number}"
+        self.uid = SIMULATED_UID_PREFIX + hashlib.sha256(b"board %d" % number).hexdigest()[:16]
+        self.port = str(renode.directory / f"{self._machine}.pty")
+        folder, board = renode.directory, project.board
+        (folder / "board.repl").write_text(render("renode/board.repl", board=board, flash_start=FLASH_START, ram_start=RAM_START))
+        (folder / f"{self._machine}.rom").write_bytes(_system_memory(board.flash_kib, self.uid))
+        if not bootloader:
+            (folder / f"{self._machine}.bin").write_bytes(project.image()[: board.flash_bytes])
+        renode.run(*render("renode/board.resc", machine=self._machine, bootloader=bootloader, port=self.port).splitlines())
+        self.set_display(0x27)
+        for index, (binding, channel) in enumerate(zip(project.manifest.bindings, project.program.inputs, strict=True)):
+            if binding.kind == "ds18b20":
+                self.add_probe(binding.rom_bytes.hex() if binding.rom else probe_rom(number))
+            if binding.kind != "host":
+                self.set_input(index, (channel.min + channel.max) / 2)
+
+    def _chip(self, method: str, *arguments: object, part: str = "chip") -> str:
+        words = [f'"{own}"' if isinstance(own, str) else str(own).lower() for own in arguments]
+        output = self._renode.run(f'mach set "{self._machine}"', " ".join([part, method, *words]))
+        found = re.search(r"<(?:lcd|flash|bytes) (\w*)>", output)
+        return found[1] if found else ""
+
+    def check(self) -> None:
+        """Raise if the firmware has done anything that a real board would not stand for."""
+        log = self._renode.directory / f"{self._machine}.violations"
+        if log.exists():
+            raise CheckFailed(f"The simulated board stopped: {log.read_text().splitlines()[0]}.")
+        if not self._renode.running:
+            raise ToolError("Renode ended unexpectedly. Run the command again.")
+
+    def set_input(self, index: int, value: float) -> None:
+        """Make an input's sensor give `value`, in the model's unit."""
+        bindings = self._project.manifest.bindings
+        binding = bindings[index]
+        reading = (value - binding.offset) / binding.gain
+        if binding.kind == "ds18b20":
+            self.set_temperature(reading, sum(own.kind == "ds18b20" for own in bindings[:index]))
+        elif binding.kind == "host":
+            raise ValueError("this input comes from the host: use Client.set_inputs")
+        else:
+            self._chip("SetAdc" if binding.kind == "adc" else "SetFrequency", binding.channel, round(max(reading, 0) * 1e6))
+
+    def set_temperature(self, celsius: float, probe: int = 0) -> None:
+        self._chip("SetTemperature", probe, round(celsius * 1e6))
+
+    def add_probe(self, rom: str, parasite: bool = False, clone: bool = False) -> None:
+        """A clone powers up reading 25 °C, and ignores the resolution."""
+        self._chip("AddProbe", rom, parasite, clone)
+
+    def remove_probes(self) -> None:
+        self._chip("RemoveProbes")
+
+    def flip_scratchpad_bit(self, bit: int | None, probe: int = 0) -> None:
+        self._chip("FlipScratchpadBit", probe, -1 if bit is None else bit)
+
+    def reset_probe_in_conversions(self, on: bool, probe: int = 0) -> None:
+        self._chip("ResetDuringConversions", probe, on)
+
+    def stick_onewire(self, level: Literal[0, 1] | None) -> None:
+        self._chip("StickOneWire", -1 if level is None else level)
+
+    def set_display(self, address: int | None, stuck: bool = False) -> None:
+        self._chip("SetDisplay", address or 0, stuck)
+
+    def display(self) -> list[str]:
+        """The two rows, as decoded from the I2C lines; none while the panel is dark."""
+        text = bytes.fromhex(self._chip("Display")).decode("latin-1").replace("\xdf", "°")
+        return [text[:16], text[16:]] if text else []
+
+    def set_crystal(self, alive: bool) -> None:
+        self._chip("SetCrystal", alive)
+
+    def set_line_noise(self, share: float, seed: int = 0) -> None:
+        """Corrupt this share of the serial bytes, in both directions."""
+        self._chip("SetLineNoise", round(share * 1e6), seed)
+
+    def overrun_uart(self, lost_bytes: int) -> None:
+        self._chip("Overrun", lost_bytes)
+
+    def set_boot0(self, high: bool) -> None:
+        self._chip("Boot0", high)
+
+    def set_read_protection(self, on: bool) -> None:
+        self._chip("SetReadProtection", on)
+
+    def power_cycle(self) -> None:
+        self._chip("PowerCycle")
+
+    def cut_power_at(self, operation: int, seed: int = 0) -> None:
+        """Lose power halfway through the nth flash write or erase from now."""
+        self._chip("CutPowerAt", operation, seed)
+
+    def flash_operations(self) -> int:
+        return int(self._chip("FlashOperations"))
+
+    def peek(self, address: int, count: int) -> bytes:
+        return bytes.fromhex(self._chip("Peek", address - FLASH_START, count, part="flash"))
+
+    def poke(self, address: int, data: bytes) -> None:
+        self._chip("Poke", address - FLASH_START, data.hex(), part="flash")
+
+    def derail(self, how: Literal["hang", "crash"]) -> None:
+        """Send the core into an endless loop, or onto an undefined instruction."""
+        target = _ROM + (_HANG if how == "hang" else _CRASH)
+        self._renode.run(f'mach set "{self._machine}"', "pause", f"cpu PC {target + 1:#x}", "start")
+
+
+class Simulator:
+    """One Renode, with any number of boards. It starts to load at once, in the background."""
+
+    def __init__(self) -> None:
+        self.renode = Renode()
+        self.boards: list[SimulatedBoard] = []
+
+    def add_boards(self, project: Project, count: int = 1, bootloader: bool | None = None) -> list[SimulatedBoard]:
+        """With `bootloader` they are blank and wait in it: the default wherever the board's UART reaches it."""
+        blank = project.board.uart == 1 if bootloader is None else bootloader
+        if self.boards:
+            self.renode.run("pause")
+        numbers = range(len(self.boards), len(self.boards) + count)
+        added = [SimulatedBoard(self.renode, project, number, blank) for number in numbers]
+        self.boards += added
+        self.renode.run('emulation SetGlobalQuantum "0.002"', "emulation SetGlobalAdvanceImmediately true", "start")
+        return added
+
+    def close(self) -> None:
+        self.renode.close()
+
+
+@contextmanager
+def simulator() -> Iterator[Simulator]:
+    """A board that falls silent because a model stopped it is reported with the model's reason."""
+    with closing(Simulator()) as running:
+        try:
+            yield running
+        except DeviceError:
+            for board in running.boards:
+                board.check()
+            raise
+        for board in running.boards:
+            board.check()

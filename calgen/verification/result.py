@@ -1,0 +1,44 @@
+"""verify.json, and the same as JUnit."""
+
+from xml.etree import ElementTree
+
+from calgen.files import Strict
+
+
+class Check(Strict):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Verification(Strict):
+    format: int = 1
+    passed: bool
+    vectors: int
+    mismatches: int
+    simulated: bool
+    every_code: bool
+    build_id: str
+    uid: str
+    program_sha256: str
+    retries: int
+    wire_bytes: int  # of the vectors and their replies
+    checks: list[Check]
+
+    @property
+    def failures(self) -> str:
+        return " ".join(f"{check.name}: {check.detail}." for check in self.checks if not check.passed)
+
+    def junit(self) -> str:
+        failed = sum(not check.passed for check in self.checks)
+        title = "calgen verify" + " (simulated board)" * self.simulated
+        root = ElementTree.Element("testsuites")
+        suite = ElementTree.SubElement(root, "testsuite", name=title, tests=str(len(self.checks)), failures=str(failed), errors="0")
+        for check in self.checks:
+            case = ElementTree.SubElement(suite, "testcase", classname=f"calgen.{self.uid}", name=check.name)
+            detail = "".join(char if char.isprintable() else " " for char in check.detail)
+            if not check.passed:
+                ElementTree.SubElement(case, "failure", message=detail)
+            ElementTree.SubElement(case, "system-out").text = detail
+        ElementTree.indent(root)
+        return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

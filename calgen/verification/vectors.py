@@ -1,0 +1,43 @@
+"""The input codes on which a board is compared with Python."""
+
+import itertools
+import math
+
+import numpy as np
+
+from calgen.arrays import INT32_MAX, INT32_MIN, Ints
+from calgen.compiler.program import Program
+from calgen.models.channel import codes_of
+from calgen.models.model import Model
+
+EVERY_CODE = 4096
+LEAST_VECTORS = 10_000
+
+
+def choose_vectors(program: Program, model: Model) -> tuple[Ints, bool]:
+    """The vectors, and whether they hold every code of the range."""
+    rng = np.random.default_rng(0)
+    low, high = np.array([(c.code_min, c.code_max) for c in program.inputs]).T
+
+    def inside(count: int) -> Ints:
+        shares = rng.uniform(-1, 1, (len(low), count))
+        codes = [c.codes(c.denormalise(own)) for c, own in zip(program.inputs, shares, strict=True)]
+        return np.column_stack(codes).clip(low, high)
+
+    corners = itertools.islice(itertools.product(*zip(low, high, strict=True)), 256)
+    parts = [np.array(list(corners)), np.tile([[INT32_MIN], [INT32_MAX]], len(low))]
+    for index, (first, last) in enumerate(zip(low, high, strict=True)):
+        edges = [first - 1, first, first + 1, last - 1, last, last + 1, INT32_MIN, INT32_MAX, 0, -1]
+        parts.append(inside(4 * len(edges)))
+        parts[-1][:, index] = edges * 4
+    # Outside the range, at every order of magnitude.
+    reach = rng.choice([-1, 0, 1], (500, len(low))) * 2 ** rng.uniform(0, 32, (500, len(low)))
+    parts.append(inside(500) + reach.astype(np.int64))
+    if model.evidence:
+        parts.append(codes_of(program.inputs, np.array(model.evidence.sample_inputs)))
+    sizes = (high - low + 1).tolist()
+    every = math.prod(sizes) <= EVERY_CODE
+    if every:
+        parts.append(low + np.indices(sizes).reshape(len(sizes), -1).T)
+    vectors = np.unique(np.vstack(parts).clip(INT32_MIN, INT32_MAX), axis=0)
+    return (vectors if every else np.vstack([vectors, inside(max(LEAST_VECTORS - len(vectors), 5000))])), every
