@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import errno
 import hashlib
 import io
 import json
@@ -28,7 +29,7 @@ class Strict(BaseModel):
 S = TypeVar("S", bound=Strict)
 
 
-def write_atomic(path: PathLike, content: str | bytes) -> None:
+def write_atomic(path: PathLike, content: str | bytes, replace: bool = True) -> None:
     """Leave either the old file or the whole new one, even if the power fails."""
     target = Path(path).resolve()
     data = content.encode() if isinstance(content, str) else content
@@ -45,6 +46,8 @@ def write_atomic(path: PathLike, content: str | bytes) -> None:
                 stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())
+            if not replace and target.exists():
+                raise FileExistsError(errno.EEXIST, "it exists, and is never overwritten")
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)

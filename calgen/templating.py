@@ -1,5 +1,6 @@
 """The Jinja environment, with filters that keep users' text as text."""
 
+import math
 import re
 from functools import cache
 from typing import Any
@@ -27,6 +28,12 @@ def figure(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
+def to_uncertainty(value: float, uncertainty: float) -> str:
+    """To the place of the uncertainty's second figure."""
+    places = 1 - math.floor(math.log10(uncertainty) + 1e-9)
+    return f"{round(value, places) + 0.0:.{max(places, 0)}f}"
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -38,6 +45,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"c_comment": c_comment, "c_string": c_string, "figure": figure, "hex": hex}
+    environment.filters["to_uncertainty"] = to_uncertainty
     return environment
 
 

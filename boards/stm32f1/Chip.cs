@@ -75,9 +75,10 @@ namespace Antmicro.Renode.Peripherals.Calgen
             foreach(var block in blocks.Values) block.Reset();
             Pins.Reset();
             Stopped = violated;
-            Rom.Active = Boot0;
+            Rom.Active = Boot0 || bootloaderOnce;
+            bootloaderOnce = false;
             Cpu.IsHalted = true;
-            if(!Boot0) Start(0x08000000, 0x08000000);
+            if(!Rom.Active) Start(0x08000000, 0x08000000);
         }
 
         public bool Boot0 { get; set; }
@@ -194,7 +195,7 @@ namespace Antmicro.Renode.Peripherals.Calgen
         }
 
         private const long RomTrap = 0x23FFC; // every handler in the ROM writes here
-        private bool violated;
+        private bool violated, bootloaderOnce;
         private double lineNoise;
         private Random noise = new Random(0);
         private readonly IMachine machine;

@@ -25,6 +25,7 @@ namespace Antmicro.Renode.Peripherals.Calgen
         public string Display() => $"<lcd {Panel.Visible()}>";
         public void Overrun(int bytes) { Usart.BytesToLose = bytes; }
         public void SetReadProtection(bool on) { Rom.Protected = on; }
+        public void EnterBootloader() { bootloaderOnce = true; Restart(Rcc.PinReset); }
         public void PowerCycle() { Restart(Rcc.PowerReset); }
         public void CutPowerAt(int operation, int seed) { Controller.CutAt(operation, seed); }
         public string FlashOperations() => $"<flash {Controller.Operations}>";

@@ -96,7 +96,7 @@ namespace Antmicro.Renode.Peripherals.Calgen
         public double AdcHz => Apb2Hz / (2 * ((configuration >> 14 & 3) + 1));
         public uint Apb1, Apb2;
         public uint PendingResetFlags = PowerReset;
-        public const uint PowerReset = 3u << 26, SoftwareReset = 5u << 26, WatchdogReset = 9u << 26;
+        public const uint PinReset = 1u << 26, PowerReset = 3u << 26, SoftwareReset = 5u << 26, WatchdogReset = 9u << 26;
 
         private double Divided(uint code) => code < 4 ? CoreHz : CoreHz / (2 << (int)(code - 4));
         private bool CrystalReady => alive && Bit(control, 16) && Bit(control, 18) == bypass;

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Sequence
 
+from calgen.errors import InputError
 from calgen.progress import Listener
 
 
@@ -52,3 +53,11 @@ class Console(Listener):
         elif now - self._shown_at >= 1:
             self._shown_at = now
             self.message(line)
+
+
+def ask(question: str) -> str:
+    print(question, end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        raise InputError("The plan has a manual instrument, and standard input has ended. Run it in a terminal.")
+    return answer.strip()

@@ -22,7 +22,7 @@ def handle(args: Namespace) -> int:
         from calgen.demos.line import line_demo
 
         lot, as_expected = line_demo(args.directory, args.force)
-        conclude_lot(lot, args.json)
+        conclude_lot(lot, args.directory, args.json)
         return int(not as_expected)
     run = calgen.demo(args.example, args.directory, args.force, **flags.options(args))
     return summaries.conclude_run(run, args.json)

@@ -4,6 +4,7 @@ An expression is an integer, the name of a variable or a constant, or `[operatio
 `operations.py` defines the arithmetic; `element`, `at` and `call` reach arrays, tables and functions.
 """
 
+import zlib
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -110,6 +111,10 @@ class Program(Strict):
         """In the order of the C struct: widest first, so that it needs no padding between them."""
         own = ((name, table) for name, table in self.kernel.tables.items() if not table.fixed)
         return dict(sorted(own, key=lambda item: -item[1].bits))
+
+    @property
+    def calibration_crc(self) -> int:
+        return zlib.crc32(self.calibration_bytes())
 
     def calibration_bytes(self) -> bytes:
         """The range and the coefficients, as they lie in the device's memory."""

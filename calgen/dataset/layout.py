@@ -88,12 +88,12 @@ def find_layout(grid: Grid) -> Layout:
     above = [row for row in range(first) if any(re.search(r"[^-=:+ ]", _text(c)) for c in grid.rows[row])]
     headings, header_rows = _headings([grid.rows[row] for row in above], body, grid)
     notes = [f"Header on line {grid.lines[above[-header_rows]]}." if header_rows else "No header."]
-    if len(above) > header_rows:
-        notes.append(f"{len(above) - header_rows} lines above the table were passed over.")
+    if titles := sum(not _is_remark(grid.rows[row]) for row in above[: len(above) - header_rows]):
+        notes.append(f"Lines of text passed over above the table: {titles}.")
     preamble = {tuple(fold(_text(cell)) for cell in grid.rows[row] if _text(cell)) for row in above}
     last = _last_data_row(grid, body, first)
     if below := sum(bool(_filled(row)) for row in grid.rows[last + 1 :]):
-        notes.append(f"{below} lines of notes under the table were passed over.")
+        notes.append(f"Lines of notes passed over under the table: {below}.")
     kept = _data_rows(grid, body, range(first, last + 1), preamble, headings, notes)
     return Layout(headings, [grid.rows[row] for row in kept], grid.lines[kept], notes)
 

@@ -1,6 +1,6 @@
 """From a table to the rows and columns that a fit uses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,7 +64,12 @@ def shape_table(table: Table, settings: ReadSettings, also: Sequence[str] = ()) 
     """Stack a wide table and keep the rows that `where` asks for."""
     wanted = [*table.names(settings.input), *table.names(settings.output), *settings.where, *also]
     table = stack(table, wanted + ([settings.group] if settings.group else []), settings.stack)
-    for name, value in settings.where.items():
+    return table.take(rows_where(table, settings.where)) if settings.where else table
+
+
+def rows_where(table: Table, conditions: Mapping[str, float | str]) -> Mask:
+    rows = np.ones(len(table), bool)
+    for name, value in conditions.items():
         column = table.column(name)
         labels = column.labels()
         distinct = np.unique(labels)
@@ -72,8 +77,10 @@ def shape_table(table: Table, settings: ReadSettings, also: Sequence[str] = ()) 
         if not same:
             listed = ", ".join(distinct[:12]) + (", ..." if len(distinct) > 12 else "")
             raise InputError(f"No row has {column.name} = {value}. Its values are: {listed}.")
-        table = table.take(np.isin(labels, same))
-    return table
+        rows &= np.isin(labels, same)
+    if not rows.any():
+        raise InputError(f"No row meets all of: {', '.join(conditions)}.")
+    return rows
 
 
 def _same_label(label: str, wanted: str) -> bool:

@@ -12,7 +12,7 @@ DEFAULT_DIRECTORY = "calgen-demo"
 
 def copy_example(name: str, directory: Path, force: bool) -> None:
     """The example's files become the user's, to change and run again."""
-    known = sorted(path.parent.name for path in (ASSETS / "examples").glob(f"*/{CONFIG}"))
+    known = sorted(path.parent.name for path in (ASSETS / "examples").glob("*/*.toml"))
     if name not in known:
         raise InputError(f"No example is called '{name}'.{suggestion(name, known)} There are: {', '.join(known)}.")
     files = sorted((ASSETS / "examples" / name).iterdir())
@@ -27,6 +27,8 @@ def copy_example(name: str, directory: Path, force: bool) -> None:
 
 def demo(example: str = "thermometer", directory: PathLike = DEFAULT_DIRECTORY, force: bool = False, **options: Unpack[Options]) -> Run:
     """Copy an example into `directory`, and run it there on a simulated board."""
+    if example == "line":
+        raise InputError("The line is a lot, not one board: use calgen.demos.line.line_demo.")
     copy_example(example, Path(directory), force)
     options["config"] = Path(directory) / CONFIG
     return run(None, directory, force, **options)

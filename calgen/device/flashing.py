@@ -1,6 +1,7 @@
 """Put a project's firmware, or a calibration, on a board."""
 
 import time
+from collections.abc import Collection
 from contextlib import nullcontext
 from typing import Literal
 
@@ -24,8 +25,11 @@ class PortSettings(Strict):
     flasher: Literal["uart", "stlink"] | None = None  # None: the board's own
 
 
-def flash_firmware(project: Project, port: str, settings: PortSettings, force: bool = False) -> None:
-    """Never touches the record. Stops first, unless forced, if the new firmware could not use it."""
+def flash_firmware(project: Project, port: str, settings: PortSettings, force: bool = False, recalibrating: Collection[str] = ()) -> None:
+    """Never touches the record, and stops first if the new firmware could not use it.
+
+    That check is waived by `force`, and for boards whose UID is in `recalibrating`.
+    """
     board, image = project.board, project.image()
     if len(image) > board.firmware_bytes:
         raise InputError(f"The image is too large: {len(image):,} bytes, and {board.name} has room for {board.firmware_bytes:,}.")
@@ -35,7 +39,7 @@ def flash_firmware(project: Project, port: str, settings: PortSettings, force: b
         if kib < board.flash_kib:
             raise DeviceError(f"The chip has {kib} KiB of flash, and {board.name} has {board.flash_kib}. Choose the right --board.")
         record = record_in_use(target.read(board.slots_address, 2 * SLOT_BYTES))
-        if record and not record.suits(project.program) and not force:
+        if record and not record.suits(project.program) and not force and record.header["uid"].hex() not in recalibrating:
             raise CheckFailed(
                 "The board holds a calibration record that this firmware could not use. Nothing "
                 "was changed. Pass --force to flash anyway, and then calibrate it again."
@@ -54,10 +58,13 @@ def present_probes(client: Client, project: Project) -> list[str]:
     return reading.roms
 
 
-def write_calibration(client: Client, project: Project, program: Program, roms: list[str]) -> Record:
-    """Write `program`'s coefficients as the board's record, and read them back."""
+def write_calibration(client: Client, project: Project, program: Program, roms: list[str], uid: str | None = None) -> Record:
+    """Write `program`'s coefficients as the board's record, and read them back.
+
+    With `uid`, any other board refuses the record.
+    """
     identity = client.require_own_firmware()
-    record = Record.pack(program, identity.uid, roms, identity.generation + 1, int(time.time()))
+    record = Record.pack(program, uid or identity.uid, roms, identity.generation + 1, int(time.time()))
     client.write_record(record)
     if client.read_record() != record:
         raise CheckFailed("The record does not read back as written. Calibrate the board again.")

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import struct
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Literal
@@ -125,6 +126,11 @@ class SimulatedBoard:
 
     def set_boot0(self, high: bool) -> None:
         self._chip("Boot0", high)
+
+    def enter_bootloader(self) -> None:
+        """Reset with BOOT0 high, then let BOOT0 fall, as a programming fixture does."""
+        self._chip("EnterBootloader")
+        time.sleep(0.1)
 
     def set_read_protection(self, on: bool) -> None:
         self._chip("SetReadProtection", on)

@@ -26,6 +26,14 @@ _SAMPLE_ROWS = 400
 
 
 @dataclass(frozen=True)
+class Shape:
+    """A candidate chosen elsewhere, as for every unit of a lot. Only the inputs' transforms count."""
+
+    candidate: Candidate
+    inputs: list[Channel]
+
+
+@dataclass(frozen=True)
 class _Result:
     inputs: list[Channel]
     fitted: Fitted
@@ -80,14 +88,16 @@ class Fit:
     def _points(self, inputs: list[Channel], samples: Samples) -> Points:
         return Points(normalise_all(inputs, samples.x), normalise_all(self._outputs, samples.y))
 
-    def model(self, outliers: list[Outlier], shape: Entry | None = None) -> Model:
-        """`shape` is a candidate chosen elsewhere, as for every unit of a lot."""
+    def model(self, outliers: list[Outlier], shape: Shape | None = None) -> Model:
         frames = input_frames(self._inputs, self._settings)
         fixed = fixed_candidate(self._settings, len(self._inputs))
         leaderboard: list[Contender] = []
         if shape is not None:
             transforms = ({"transform": channel.transform} for channel in shape.inputs)
             inputs = [c.model_copy(update=t) for c, t in zip(self._inputs, transforms, strict=True)]
+            if any(channel.transform == "log" and channel.code_min < 1 for channel in inputs):
+                raise InputError("An input whose logarithm the lot's model takes is not positive here.")
+            self._require_points(shape.candidate, inputs)
             result = self._assess(shape.candidate, inputs, average=True)
         elif fixed is not None:
             self._require_points(fixed, frames[0])

@@ -78,6 +78,6 @@ def uncalibrated(inputs: list[Channel], x: Floats, output: Channel, y: Floats) -
     index = int(np.argmax([abs(np.corrcoef(column, y)[0, 1]) for column in x.T]))
     reading, channel = x[:, index], inputs[index]
     if np.abs(reading - y).max() < 0.15 * output.span and channel.unit in ("", output.unit):
-        return reading - y, f"the raw {channel.name}"
+        return reading - y, f"{channel.name}, uncorrected"
     line = np.polynomial.Polynomial.fit(reading, y, 1)
     return line(reading) - y, f"a straight line in {channel.name}"

@@ -1,7 +1,5 @@
 """Is this the right firmware, with the right coefficients, and does it compute what Python does?"""
 
-import zlib
-
 import numpy as np
 
 from calgen import progress
@@ -17,10 +15,6 @@ from calgen.verification.sensor_path import check_sensor_path
 from calgen.verification.vectors import choose_vectors
 
 
-def _coefficient_crc(program: Program) -> int:
-    return zlib.crc32(program.calibration_bytes())
-
-
 def program_on_board(project: Project, identity: Identity) -> Program:
     """In a record build, the calibration last written to this board; else the project's own."""
     path = project.unit_program_path(identity.uid)
@@ -28,7 +22,7 @@ def program_on_board(project: Project, identity: Identity) -> Program:
 
 
 def _identity_checks(project: Project, program: Program, identity: Identity) -> list[Check]:
-    build_id, crc = project.manifest.build_id, _coefficient_crc(program)
+    build_id, crc = project.manifest.build_id, program.calibration_crc
     checks = [
         Check(
             name="build id",

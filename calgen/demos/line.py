@@ -1,0 +1,85 @@
+"""demo line: five simulated boards, from a simulated bath to certificates."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from calgen.api.projects import built_project
+from calgen.demos.bench import SimulatedBench
+from calgen.demos.examples import copy_example
+from calgen.device.simulation import SimulatedBoard, simulator
+from calgen.files import PathLike
+from calgen.station.acquisition import acquire, reader_project
+from calgen.station.instruments import load_profile
+from calgen.station.lot import Lot, batch
+from calgen.station.plan import Plan
+from calgen.station.tray import Tray
+
+
+@dataclass(frozen=True)
+class ProbeError:
+    offset: float
+    slope: float
+    bow: float
+    drift: float = 0.0  # for each set point that it has been through
+
+    def reading(self, celsius: float, age: int) -> float:
+        away = celsius - 22
+        return celsius + self.offset + self.slope * away + self.bow * away**2 + self.drift * age
+
+
+PROBES = (
+    ProbeError(-0.5, 0.002, 0.0005),
+    ProbeError(0.3, -0.004, 0.0004),
+    ProbeError(-0.25, 0.011, 0.0003),
+    ProbeError(0.1, -0.012, 0.0006),
+    ProbeError(-0.2, 0.003, 0.0004, drift=0.07),
+)
+
+
+@dataclass(frozen=True)
+class SimulatedLine:
+    plan: Plan  # with the simulated instruments' ports
+    boards: list[SimulatedBoard]
+    bench: SimulatedBench
+
+    def tray(self) -> Tray:
+        by_port = {board.port: board for board in self.boards}
+        return Tray(list(by_port), enter_bootloader=lambda port: by_port[port].enter_bootloader())
+
+
+@contextmanager
+def simulated_line(plan: Plan, directory: Path, probes: tuple[ProbeError, ...] = PROBES) -> Iterator[SimulatedLine]:
+    """The boards start with the firmware that `acquire` would give them."""
+    with simulator() as running:
+        project = built_project(reader_project(plan, directory / "measurements-firmware"))
+        boards = running.add_boards(project, len(probes), bootloader=False)
+        rng, sequence = np.random.default_rng(0), plan.set_points + plan.check_points
+
+        def immerse(celsius: float, set_point: float) -> None:
+            age = sequence.index(set_point) if set_point in sequence else 0
+            for board, probe in zip(boards, probes, strict=True):
+                board.set_temperature(probe.reading(celsius, age) + rng.normal(0, 0.015))
+
+        profiles = load_profile(plan.bath.profile), load_profile(plan.reference.profile)
+        with closing(SimulatedBench(*profiles, immerse)) as bench:
+            ports = {
+                "bath": plan.bath.model_copy(update={"port": bench.bath_port}),
+                "reference": plan.reference.model_copy(update={"port": bench.reference_port}),
+            }
+            yield SimulatedLine(plan.model_copy(update=ports), boards, bench)
+
+
+def line_demo(directory: PathLike, force: bool = False) -> tuple[Lot, bool]:
+    """The lot, and whether just the drifting probe failed. Run again, it carries on."""
+    folder = Path(directory)
+    copy_example("line", folder, force)
+    with simulated_line(Plan.load(folder / "plan.toml"), folder) as line:
+        measurements = acquire(line.plan, line.tray(), folder / "measurements.csv").path
+        lot = batch(measurements, folder, plan=line.plan, ports=line.tray())
+    verdicts = {outcome.unit.split("-")[0]: outcome.verdict for outcome in lot.units}
+    expected = {board.uid: "fail" if probe.drift else "pass" for board, probe in zip(line.boards, PROBES, strict=True)}
+    return lot, verdicts == expected

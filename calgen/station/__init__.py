@@ -1,0 +1,1 @@
+"""The calibration line: instruments, acquisition, lots, uncertainty and records."""
