@@ -69,7 +69,9 @@ def sha256(content: str | bytes) -> str:
 def to_json(document: Strict) -> str:
     """One line for each top-level key: readable, and small where there are long tables."""
     fields = document.model_dump(mode="json").items()
-    lines = (f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields)
+    lines = (
+        f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields
+    )
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 

@@ -86,7 +86,10 @@ def load_job(options: Mapping[str, Any], **given: Any) -> Job:
     overrides = {key: value for key, value in {**options, **given}.items() if value is not None}
     config = overrides.pop("config", None)
     stored = {} if config is None else _read_config(Path(config))
-    if overrides.get("model", stored.get("model")) != stored.get("model") or overrides.get("model") == "auto":
+    if (
+        overrides.get("model", stored.get("model")) != stored.get("model")
+        or overrides.get("model") == "auto"
+    ):
         stored = {key: value for key, value in stored.items() if key not in _FAMILY_KEYS}
     for key, value in overrides.items():
         both_tables = isinstance(value, Mapping) and isinstance(stored.get(key), dict)
@@ -98,7 +101,10 @@ def _read_config(path: Path) -> dict[str, Any]:
     """Paths in the file are relative to it."""
     stored = read_toml(path)
     job = validate(Job, stored, str(path))
-    stored |= {"data": [path.parent / own for own in job.data], "directory": path.parent / job.directory}
+    stored |= {
+        "data": [path.parent / own for own in job.data],
+        "directory": path.parent / job.directory,
+    }
     if job.join:
         stored["join"] = str(path.parent / job.join)
     for board in (path.parent / job.board, path.parent / "boards" / job.board):
@@ -117,7 +123,10 @@ def config_text(job: Job, inspection: Inspection) -> str:
     """A commented calgen.toml. Columns that `job` does not name are guessed, and marked so."""
     varying = [column.name for column in inspection.columns if column.min < column.max]
     output = job.output or [name for name in varying if name not in job.input][-1:]
-    guessed = {"input": job.input or [name for name in varying if name not in output][-1:], "output": output}
+    guessed = {
+        "input": job.input or [name for name in varying if name not in output][-1:],
+        "output": output,
+    }
     chosen = job.model_dump(mode="json", exclude_defaults=True, exclude_none=True) | guessed
     return render(
         "calgen.toml",

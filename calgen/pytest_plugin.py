@@ -12,8 +12,18 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("calgen")
-    group.addoption("--calgen-project", metavar="DIR", default="calgen-out", help="the generated project (default: calgen-out)")
-    group.addoption("--calgen-port", metavar="PORT", default="renode", help="a serial port, or renode (the default)")
+    group.addoption(
+        "--calgen-project",
+        metavar="DIR",
+        default="calgen-out",
+        help="the generated project (default: calgen-out)",
+    )
+    group.addoption(
+        "--calgen-port",
+        metavar="PORT",
+        default="renode",
+        help="a serial port, or renode (the default)",
+    )
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +31,9 @@ def calgen_board(request: pytest.FixtureRequest) -> Iterator["Connection"]:
     """The one connection behind `board`. A serial port is never flashed."""
     import calgen
 
-    with calgen.connect(request.config.getoption("calgen_project"), port=request.config.getoption("calgen_port")) as connection:
+    with calgen.connect(
+        request.config.getoption("calgen_project"), port=request.config.getoption("calgen_port")
+    ) as connection:
         connection.client.require_own_firmware()
         yield connection
 

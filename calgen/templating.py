@@ -13,13 +13,20 @@ from calgen.assets import ASSETS
 def c_comment(text: object) -> str:
     """Safe inside /* */: no comment marks, line splices, trigraphs or invisible characters."""
     printable = "".join(char if char.isprintable() else " " for char in str(text))
-    return re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", printable.replace("\\", "∖")).rstrip("*/") or "?"
+    return (
+        re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", printable.replace("\\", "∖")).rstrip("*/")
+        or "?"
+    )
 
 
 def c_string(text: str | bytes) -> str:
     raw = text.encode() if isinstance(text, str) else text
     plain = (32 <= byte < 127 and chr(byte) not in '"\\?' for byte in raw)
-    return '"' + "".join(chr(b) if keep else f"\\{b:03o}" for b, keep in zip(raw, plain, strict=True)) + '"'
+    return (
+        '"'
+        + "".join(chr(b) if keep else f"\\{b:03o}" for b, keep in zip(raw, plain, strict=True))
+        + '"'
+    )
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -44,7 +51,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"c_comment": c_comment, "c_string": c_string, "figure": figure, "hex": hex}
+    environment.filters |= {
+        "c_comment": c_comment,
+        "c_string": c_string,
+        "figure": figure,
+        "hex": hex,
+    }
     environment.filters["to_uncertainty"] = to_uncertainty
     return environment
 

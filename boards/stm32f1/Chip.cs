@@ -127,7 +127,15 @@ namespace Antmicro.Renode.Peripherals.Calgen
         }
 
         // In microseconds. Polling the timer moves `Skew` on to its next tick, which spares the host the wait.
-        internal double Now => VirtualNow + Skew;
+        // It is the core's own time: with several boards, the shared clock waits for the slowest.
+        internal double Now
+        {
+            get
+            {
+                if(Cpu.OnPossessedThread) Cpu.SyncTime();
+                return Cpu.TimeHandle.TotalElapsedTime.TotalMicroseconds + Skew;
+            }
+        }
 
         internal double VirtualNow
         {

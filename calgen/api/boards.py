@@ -37,7 +37,9 @@ def simulate(project: ProjectLike, bootloader: bool = False) -> Iterator[Simulat
     """A Renode board that runs the project's firmware, or is blank and waits in its bootloader."""
     opened = open_project(project) if bootloader else built_project(project)
     if bootloader and opened.board.uart != 1:
-        raise InputError(f"The ROM bootloader does not listen on the serial port of {opened.board.name}.")
+        raise InputError(
+            f"The ROM bootloader does not listen on the serial port of {opened.board.name}."
+        )
     with simulator() as running:
         yield running.add_boards(opened, bootloader=bootloader)[0]
 
@@ -50,7 +52,9 @@ def flash_simulated(project: Project, board: SimulatedBoard) -> None:
 
 
 @contextmanager
-def open_board(project: Project, settings: PortSettings, running: Simulator | None = None) -> Iterator[Connection]:
+def open_board(
+    project: Project, settings: PortSettings, running: Simulator | None = None
+) -> Iterator[Connection]:
     with ExitStack() as stack:
         if settings.port != RENODE:
             link = client.connect(project, settings.port or only_port(), settings.reset)
@@ -89,17 +93,33 @@ def flash_project(project: Project, settings: PortSettings, force: bool) -> None
     progress.message(f"Flashed {len(project.image()):,} bytes to {where}, and read them back.")
 
 
-def calibrate(project: ProjectLike, source: Model | PathLike | None = None, **options: Unpack[Options]) -> Verification:
+def calibrate(
+    project: ProjectLike, source: Model | PathLike | None = None, **options: Unpack[Options]
+) -> Verification:
     """Write a model, by default the project's own, as the board's record; then verify the board."""
     opened = open_project(project)
-    model = opened.model if source is None else source if isinstance(source, Model) else Model.load(source)
-    program = opened.program if source is None and opened.program.record else refill(opened.program, model)
+    model = (
+        opened.model
+        if source is None
+        else source
+        if isinstance(source, Model)
+        else Model.load(source)
+    )
+    program = (
+        opened.program
+        if source is None and opened.program.record
+        else refill(opened.program, model)
+    )
     with open_board(opened, load_job(options)) as connection:
-        write_calibration(connection.client, opened, program, present_probes(connection.client, opened))
+        write_calibration(
+            connection.client, opened, program, present_probes(connection.client, opened)
+        )
         return verify_connection(connection)
 
 
-def verify(project: ProjectLike, junit: PathLike | None = None, **options: Unpack[Options]) -> Verification:
+def verify(
+    project: ProjectLike, junit: PathLike | None = None, **options: Unpack[Options]
+) -> Verification:
     """Compare a board with Python. Never flashes a serial port. Look at `passed`."""
     with open_board(open_project(project), load_job(options)) as connection:
         verification = verify_connection(connection)

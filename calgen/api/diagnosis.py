@@ -34,12 +34,29 @@ def _compiler() -> tuple[bool, str]:
 def doctor() -> list[Finding]:
     compiles, about_compiler = _compiler()
     installed, openocd, ports = renode.renode_installed(), shutil.which("openocd"), usb_ports()
-    where = f"{renode.VERSION} in {renode.renode_prefix()}" if installed else "installs itself on first use (about 1 GB)"
+    where = (
+        f"{renode.VERSION} in {renode.renode_prefix()}"
+        if installed
+        else "installs itself on first use (about 1 GB)"
+    )
     rows = [
-        ("calgen", True, True, f"{version('calgen')} on Python {platform.python_version()}, with PlatformIO {version('platformio')}"),
+        (
+            "calgen",
+            True,
+            True,
+            f"{version('calgen')} on Python {platform.python_version()}, with PlatformIO {version('platformio')}",
+        ),
         ("Arm compiler", compiles, True, about_compiler),
         ("Renode", installed, False, where),
         ("OpenOCD", bool(openocd), False, openocd or "needed only to flash by ST-Link"),
-        ("USB serial ports", bool(ports), False, ", ".join(ports) or "none; --port renode simulates a board"),
+        (
+            "USB serial ports",
+            bool(ports),
+            False,
+            ", ".join(ports) or "none; --port renode simulates a board",
+        ),
     ]
-    return [Finding(name=name, ok=ok, required=required, detail=detail) for name, ok, required, detail in rows]
+    return [
+        Finding(name=name, ok=ok, required=required, detail=detail)
+        for name, ok, required, detail in rows
+    ]

@@ -34,7 +34,9 @@ def inspect(data: Data = None, **options: Unpack[Options]) -> Inspection:
     return summarise(shape_table(read_table(job.data, job), job))
 
 
-def init(data: Data, path: PathLike = CONFIG, force: bool = False, **options: Unpack[Options]) -> Path:
+def init(
+    data: Data, path: PathLike = CONFIG, force: bool = False, **options: Unpack[Options]
+) -> Path:
     """Write a commented calgen.toml for the files."""
     if Path(path).exists() and not force:
         raise InputError(f"{path} already exists. Pass --force to replace it.")
@@ -67,7 +69,11 @@ def fit_job(job: Job) -> Model:
     model = fit_model(samples, job, job.keep_outliers)
     for outlier in model.evidence.outliers if model.evidence else ():
         values = ", ".join(f"{value:g}" for value in outlier.inputs + outlier.outputs)
-        fate = "It is in the fit, and may bend it." if outlier.kept else "It was left out of the fit; --keep-outliers keeps it."
+        fate = (
+            "It is in the fit, and may bend it."
+            if outlier.kept
+            else "It was left out of the fit; --keep-outliers keeps it."
+        )
         progress.message(f"Gross outlier at {outlier.place} ({values}). {fate}")
     return model
 
@@ -91,13 +97,22 @@ class Prediction:
         return codes_of(self.output_channels, np.nan_to_num(self.outputs))
 
 
-def predict(source: Model | PathLike, data: Data | ArrayLike, use_float: bool = False, **options: Unpack[Options]) -> Prediction:
+def predict(
+    source: Model | PathLike,
+    data: Data | ArrayLike,
+    use_float: bool = False,
+    **options: Unpack[Options],
+) -> Prediction:
     """What a board returns, or with `use_float` the float model, for files or for rows of inputs.
 
     `source` is a model, a model.json, or a generated project, whose stored program is used.
     """
     folder = None if isinstance(source, Model) or not Path(source).is_dir() else Path(source)
-    model = source if isinstance(source, Model) else Model.load(folder / "model.json" if folder else source)
+    model = (
+        source
+        if isinstance(source, Model)
+        else Model.load(folder / "model.json" if folder else source)
+    )
     names = [channel.name for channel in model.inputs]
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and paths and isinstance(paths[0], str | os.PathLike):
@@ -107,7 +122,9 @@ def predict(source: Model | PathLike, data: Data | ArrayLike, use_float: bool = 
         columns = [table.numbers(name) for name in table.names(job.input)]
         for column, channel in zip(columns, model.inputs, strict=False):
             if column.unit and channel.unit and column.unit != channel.unit:
-                raise InputError(f"'{column.name}' is in {column.unit}, and the model takes {channel.unit}. Convert it.")
+                raise InputError(
+                    f"'{column.name}' is in {column.unit}, and the model takes {channel.unit}. Convert it."
+                )
         x = np.column_stack([column.values for column in columns])
     else:
         job = load_job(options)
@@ -121,7 +138,9 @@ def predict(source: Model | PathLike, data: Data | ArrayLike, use_float: bool = 
     if use_float:
         low, high = np.array([(c.code_min, c.code_max) for c in model.inputs]).T
         outputs[known] = model.predict(x[known])
-        status[known] = BELOW_RANGE * np.any(codes < low, axis=1) + ABOVE_RANGE * np.any(codes > high, axis=1)
+        status[known] = BELOW_RANGE * np.any(codes < low, axis=1) + ABOVE_RANGE * np.any(
+            codes > high, axis=1
+        )
         return Prediction(model.inputs, model.outputs, x, outputs, status)
     program = load_program(folder / "program.json") if folder else compile_model(model, job)
     results, status[known] = evaluate(program, codes_of(program.inputs, x[known]))

@@ -31,12 +31,19 @@ class Run:
     report: Path
 
 
-def run(data: Data = None, directory: PathLike | None = None, force: bool = False, **options: Unpack[Options]) -> Run:
+def run(
+    data: Data = None,
+    directory: PathLike | None = None,
+    force: bool = False,
+    **options: Unpack[Options],
+) -> Run:
     """Fit, generate, build, flash, verify and report. Look at `verification.passed`."""
     job = load_job(options, data=data, directory=directory)
     with ExitStack() as stack:
         # Renode takes seconds to load, so it does that during the fit and the build.
-        running = stack.enter_context(simulator()) if job.port == RENODE and renode_installed() else None
+        running = (
+            stack.enter_context(simulator()) if job.port == RENODE and renode_installed() else None
+        )
         model = fit_job(job)
         progress.message(f"Fitted a {model.function.describe()}.")
         project = write_project(model, compile_model(model, job), job, job.directory, force)
@@ -48,6 +55,11 @@ def run(data: Data = None, directory: PathLike | None = None, force: bool = Fals
             flash_project(project, job, force)
         connection = stack.enter_context(open_board(project, job, running))
         if job.record and job.port != RENODE:
-            write_calibration(connection.client, project, project.program, present_probes(connection.client, project))
+            write_calibration(
+                connection.client,
+                project,
+                project.program,
+                present_probes(connection.client, project),
+            )
         verification = verify_connection(connection)
     return Run(model, project, build, verification, report(project))

@@ -27,7 +27,12 @@ def built_project(project: ProjectLike) -> Project:
     return opened
 
 
-def generate(source: Model | PathLike, directory: PathLike | None = None, force: bool = False, **options: Unpack[Options]) -> Project:
+def generate(
+    source: Model | PathLike,
+    directory: PathLike | None = None,
+    force: bool = False,
+    **options: Unpack[Options],
+) -> Project:
     """Compile a model, and write its C library and a PlatformIO project."""
     job = load_job(options, directory=directory)
     model = source if isinstance(source, Model) else Model.load(source)

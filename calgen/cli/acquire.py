@@ -7,8 +7,18 @@ from calgen.cli.console import ask, complain, say, say_json
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("plan", metavar="plan.toml")
-    parser.add_argument("-o", dest="path", default="measurements.csv", metavar="FILE", help="default: measurements.csv")
-    parser.add_argument("--project", metavar="DIR", help="the firmware that the boards run (default: a DS18B20 reader)")
+    parser.add_argument(
+        "-o",
+        dest="path",
+        default="measurements.csv",
+        metavar="FILE",
+        help="default: measurements.csv",
+    )
+    parser.add_argument(
+        "--project",
+        metavar="DIR",
+        help="the firmware that the boards run (default: a DS18B20 reader)",
+    )
     flags.add_port(parser, many=True)
     flags.add_json(parser)
 

@@ -16,9 +16,21 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_reading(parser, "+")
     add = parser.add_argument
     add("-o", dest="directory", default="calgen-lot", metavar="DIR", help="default: calgen-lot")
-    add("--unit", dest="unit_column", default="unit", metavar="COLUMN", help="whose row it is (default: unit)")
+    add(
+        "--unit",
+        dest="unit_column",
+        default="unit",
+        metavar="COLUMN",
+        help="whose row it is (default: unit)",
+    )
     add("--plan", metavar="plan.toml", help="the references and check points; certificates need it")
-    add("--as-left", action="append", type=flags.pair, metavar="COLUMN=VALUE", help="recorded rows to judge by, and never fit")
+    add(
+        "--as-left",
+        action="append",
+        type=flags.pair,
+        metavar="COLUMN=VALUE",
+        help="recorded rows to judge by, and never fit",
+    )
     add("--prior", metavar="prior.json", help="fit from a reduced plan, made by `calgen reduce`")
     add("--project", metavar="DIR", help="a record build to keep using")
     flags.add_fitting(parser, units=False)
@@ -30,8 +42,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def handle(args: Namespace) -> int:
-    extras = {"plan": args.plan, "prior": args.prior, "project": args.project, "as_left": dict(args.as_left or ())}
-    lot = calgen.batch(args.data, args.directory, args.unit_column, ports=args.ports or (), ask=ask, **extras, **flags.options(args))
+    extras = {
+        "plan": args.plan,
+        "prior": args.prior,
+        "project": args.project,
+        "as_left": dict(args.as_left or ()),
+    }
+    lot = calgen.batch(
+        args.data,
+        args.directory,
+        args.unit_column,
+        ports=args.ports or (),
+        ask=ask,
+        **extras,
+        **flags.options(args),
+    )
     conclude_lot(lot, args.directory, args.json)
     return int(not lot.ok)
 
@@ -42,8 +67,14 @@ def conclude_lot(lot: "Lot", directory: str, as_json: bool) -> None:
     if as_json:
         say_json(lot.model_dump())
         return
-    say(f"{len(lot.units)} {'simulated ' * lot.simulated}units, each a {lot.model}; largest errors in {lot.output_unit or 'the output'}")
-    shown = [own for own in lot.units if len(lot.units) <= _MOST_LINES or own.verdict == "fail" or own.unlike_lot]
+    say(
+        f"{len(lot.units)} {'simulated ' * lot.simulated}units, each a {lot.model}; largest errors in {lot.output_unit or 'the output'}"
+    )
+    shown = [
+        own
+        for own in lot.units
+        if len(lot.units) <= _MOST_LINES or own.verdict == "fail" or own.unlike_lot
+    ]
     rows = [
         (
             own.unit,
@@ -56,4 +87,6 @@ def conclude_lot(lot: "Lot", directory: str, as_json: bool) -> None:
     if rows:
         say_table([("unit", "as found", "held out", "as left", "U", "verdict", ""), *rows])
     certificates = sum(own.certificate is not None for own in lot.units)
-    say(f"{lot.passed} passed, {lot.failed} failed, {lot.fitted} fitted only; {certificates} certificates. See {directory}/lot.html")
+    say(
+        f"{lot.passed} passed, {lot.failed} failed, {lot.fitted} fitted only; {certificates} certificates. See {directory}/lot.html"
+    )

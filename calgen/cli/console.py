@@ -26,7 +26,10 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        say("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        say(
+            "  "
+            + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
 
 
 def complain(text: str) -> None:
@@ -59,5 +62,7 @@ def ask(question: str) -> str:
     print(question, end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     if not answer:
-        raise InputError("The plan has a manual instrument, and standard input has ended. Run it in a terminal.")
+        raise InputError(
+            "The plan has a manual instrument, and standard input has ended. Run it in a terminal."
+        )
     return answer.strip()

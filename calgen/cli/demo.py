@@ -6,8 +6,15 @@ from calgen.cli import summaries
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("example", nargs="?", default="thermometer", help="thermometer (the default), gauge, displacement, gas, moisture or line")
-    parser.add_argument("-o", dest="directory", default="calgen-demo", metavar="DIR", help="default: calgen-demo")
+    parser.add_argument(
+        "example",
+        nargs="?",
+        default="thermometer",
+        help="thermometer (the default), gauge, displacement, gas, moisture or line",
+    )
+    parser.add_argument(
+        "-o", dest="directory", default="calgen-demo", metavar="DIR", help="default: calgen-demo"
+    )
     flags.add_fitting(parser)
     flags.add_compiling(parser)
     flags.add_firmware(parser)

@@ -14,5 +14,10 @@ def handle(args: Namespace) -> int:
     if args.json:
         say_json([finding.model_dump() for finding in findings])
     else:
-        say_table([("ok" if f.ok else "MISSING" if f.required else "-", f.name, f.detail) for f in findings])
+        say_table(
+            [
+                ("ok" if f.ok else "MISSING" if f.required else "-", f.name, f.detail)
+                for f in findings
+            ]
+        )
     return 3 if any(finding.required and not finding.ok for finding in findings) else 0

@@ -8,7 +8,9 @@ from calgen.cli.console import say, say_json
 
 def configure(parser: ArgumentParser) -> None:
     flags.add_reading(parser)
-    parser.add_argument("-o", dest="path", default="model.json", metavar="FILE", help="default: model.json")
+    parser.add_argument(
+        "-o", dest="path", default="model.json", metavar="FILE", help="default: model.json"
+    )
     flags.add_fitting(parser)
     flags.add_config(parser)
     flags.add_json(parser)

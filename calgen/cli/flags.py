@@ -33,7 +33,11 @@ def add_force(parser: ArgumentParser, what: str = "overwrite edited files") -> N
 
 
 def add_config(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", metavar="FILE", help="settings to start from (default: ./calgen.toml, if there is one)")
+    parser.add_argument(
+        "--config",
+        metavar="FILE",
+        help="settings to start from (default: ./calgen.toml, if there is one)",
+    )
 
 
 def add_project(parser: ArgumentParser) -> None:
@@ -41,35 +45,69 @@ def add_project(parser: ArgumentParser) -> None:
 
 
 def add_reading(parser: ArgumentParser, files: str = "*") -> None:
-    parser.add_argument("data", nargs=files, metavar="DATA", help="CSV, TSV, text, xlsx, xls or ods files")
+    parser.add_argument(
+        "data", nargs=files, metavar="DATA", help="CSV, TSV, text, xlsx, xls or ods files"
+    )
     add = parser.add_argument_group("reading").add_argument
     add("--input", action="append", metavar="A,B", help="the sensor's columns")
     add("--output", action="append", metavar="Y,Z", help="the reference's columns")
     add("--sheet", help="one sheet, by name or number (default: all)")
-    add("--missing", action="append", metavar="VALUE", help="a value that stands for no reading; repeatable")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where the file leaves doubt")
+    add(
+        "--missing",
+        action="append",
+        metavar="VALUE",
+        help="a value that stands for no reading; repeatable",
+    )
+    add(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="the decimal mark, where the file leaves doubt",
+    )
     add("--where", action="append", type=pair, metavar="COLUMN=VALUE", help="use only these rows")
-    add("--stack", metavar="NAME", help="stack a wide table; NAME says which column a row came from")
+    add(
+        "--stack", metavar="NAME", help="stack a wide table; NAME says which column a row came from"
+    )
     add("--join", metavar="FILE", help="a second log, joined by time")
 
 
 def add_fitting(parser: ArgumentParser, units: bool = True) -> None:
     add = parser.add_argument_group("fitting").add_argument
     add("--model", choices=["auto", "polynomial", "linear", "spline", "network", "rbf"])
-    add("--degree", type=lambda text: text.split(","), metavar="N[,N]", help="in total, or for each input")
+    add(
+        "--degree",
+        type=lambda text: text.split(","),
+        metavar="N[,N]",
+        help="in total, or for each input",
+    )
     add("--hidden", type=int, metavar="N", help="a network's hidden units")
     add("--activation", choices=["tanh", "logistic"])
     add("--trainer", choices=["lm", "backprop", "genetic", "swarm", "cuckoo", "growing"])
-    add("--then", choices=["lm", "backprop", "none"], help="what follows a population search (default: lm)")
+    add(
+        "--then",
+        choices=["lm", "backprop", "none"],
+        help="what follows a population search (default: lm)",
+    )
     add("--restarts", type=int, metavar="N")
     add("--log", action="append", metavar="INPUT", help="take this input's logarithm")
     add("--group", metavar="COLUMN", help="measure the error by leaving out each of these groups")
     add("--validate-on", metavar="GROUP", help="stop training early by this group's error")
     add("--test-on", metavar="GROUP", help="state the error on this group, and never fit it")
-    add("--tolerance", type=float, metavar="T", help="the largest error allowed, in the output's unit")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="T",
+        help="the largest error allowed, in the output's unit",
+    )
     add("--sensor", choices=["ds18b20"], help="what the first input is")
     add("--scale", action="append", type=pair, metavar="COLUMN=STEP", help="the value of one code")
-    add("--unit" if units else "--column-unit", dest="unit", action="append", type=pair, metavar="COLUMN=UNIT")
+    add(
+        "--unit" if units else "--column-unit",
+        dest="unit",
+        action="append",
+        type=pair,
+        metavar="COLUMN=UNIT",
+    )
     add("--keep-outliers", **_ON, help="fit gross outliers and suspected sentinels too")
     add("--keep-ramps", **_ON, help="fit a whole log, not only its settled plateaus")
     add("--simulated", **_ON, help="mark the data as simulated")
@@ -85,7 +123,11 @@ def add_compiling(parser: ArgumentParser) -> None:
 
 def add_firmware(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("firmware").add_argument
-    add("--board", metavar="NAME", help="a board's name or its board.toml (default: bluepill_f103c8)")
+    add(
+        "--board",
+        metavar="NAME",
+        help="a board's name or its board.toml (default: bluepill_f103c8)",
+    )
     add("--name", help="the C library's prefix (default: cal)")
     add("--record", **_ON, help="take the calibration from a record in flash")
     add("--no-display", dest="display", action="store_const", const=False)
@@ -96,25 +138,45 @@ def add_firmware(parser: ArgumentParser) -> None:
 def add_port(parser: ArgumentParser, many: bool = False) -> None:
     add = parser.add_argument_group("board").add_argument
     if many:
-        add("--port", dest="ports", action="append", metavar="PORT", help="a board's serial port; repeatable")
+        add(
+            "--port",
+            dest="ports",
+            action="append",
+            metavar="PORT",
+            help="a board's serial port; repeatable",
+        )
     else:
         add("--port", help="a serial port, or renode (default: the only USB serial port)")
-    add("--reset", choices=["manual", "dtr", "rts", "dtr-inverted", "rts-inverted"], help="the line wired to NRST; the other is BOOT0")
+    add(
+        "--reset",
+        choices=["manual", "dtr", "rts", "dtr-inverted", "rts-inverted"],
+        help="the line wired to NRST; the other is BOOT0",
+    )
     add("--flasher", choices=["uart", "stlink"], help="default: the board's own")
 
 
 def options(args: Namespace) -> "Options":
     from calgen.job import CONFIG, Options
 
-    given = {key: value for key, value in vars(args).items() if key in Options.__annotations__ and value is not None}
+    given = {
+        key: value
+        for key, value in vars(args).items()
+        if key in Options.__annotations__ and value is not None
+    }
     if hasattr(args, "config") and "config" not in given and Path(CONFIG).is_file():
         progress.message(f"Using {CONFIG}.")
         given["config"] = CONFIG
-    return cast("Options", {key: dict(value) if key in _PAIRS else value for key, value in given.items()})
+    return cast(
+        "Options", {key: dict(value) if key in _PAIRS else value for key, value in given.items()}
+    )
 
 
 def refuse_overwriting(target: str | None, sources: list[str]) -> None:
     from calgen.errors import InputError
 
-    if target and Path(target).exists() and any(Path(own).exists() and Path(own).samefile(target) for own in sources):
+    if (
+        target
+        and Path(target).exists()
+        and any(Path(own).exists() and Path(own).samefile(target) for own in sources)
+    ):
         raise InputError(f"{target} is also an input. Choose another name for the output.")

@@ -24,4 +24,6 @@ def handle(args: Namespace) -> None:
     summaries.say_program(project.program)
     rows = [(c.form, c.cycles, c.flash_bytes, c.verdict) for c in project.program.considered[:8]]
     say_table([("forms considered", "cycles", "bytes", ""), *rows])
-    say(f"Wrote {project.directory}; the library alone is {project.directory / 'lib' / project.manifest.name}")
+    say(
+        f"Wrote {project.directory}; the library alone is {project.directory / 'lib' / project.manifest.name}"
+    )

@@ -29,10 +29,18 @@ def handle(args: Namespace) -> None:
         }
         if identity.calibration == Calibration.RECORD:
             header = client.read_record().header
-            facts |= {"record_model_sha256": header["model_sha256"].hex(), "record_written_unix": header["written_unix"]}
+            facts |= {
+                "record_model_sha256": header["model_sha256"].hex(),
+                "record_written_unix": header["written_unix"],
+            }
         for note in client.cautions():
             progress.message(note)
     if args.json:
         say_json(facts)
     else:
-        say_table([(key.replace("_", " "), ", ".join(value) if isinstance(value, list) else value) for key, value in facts.items()])
+        say_table(
+            [
+                (key.replace("_", " "), ", ".join(value) if isinstance(value, list) else value)
+                for key, value in facts.items()
+            ]
+        )

@@ -18,10 +18,26 @@ def _scale(text: str) -> tuple[str, float]:
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="NETWORK.onnx")
-    parser.add_argument("--range", action="append", type=_range, required=True, metavar="NAME=LOW:HIGH", help="one for each input, in order")
+    parser.add_argument(
+        "--range",
+        action="append",
+        type=_range,
+        required=True,
+        metavar="NAME=LOW:HIGH",
+        help="one for each input, in order",
+    )
     parser.add_argument("--output", metavar="Y,Z", help="names for the outputs")
-    parser.add_argument("--scale", action="append", type=_scale, default=[], metavar="NAME=STEP", help="the value of one code")
-    parser.add_argument("-o", dest="path", default="model.json", metavar="FILE", help="default: model.json")
+    parser.add_argument(
+        "--scale",
+        action="append",
+        type=_scale,
+        default=[],
+        metavar="NAME=STEP",
+        help="the value of one code",
+    )
+    parser.add_argument(
+        "-o", dest="path", default="model.json", metavar="FILE", help="default: model.json"
+    )
 
 
 def handle(args: Namespace) -> None:

@@ -16,7 +16,10 @@ def handle(args: Namespace) -> None:
         say_json(found.model_dump())
         return
     say(f"{found.rows:,} rows")
-    rows = [(c.name, c.unit, c.count, found.rows - c.count, f"{c.min:.10g}", f"{c.max:.10g}") for c in found.columns]
+    rows = [
+        (c.name, c.unit, c.count, found.rows - c.count, f"{c.min:.10g}", f"{c.max:.10g}")
+        for c in found.columns
+    ]
     say_table([("column", "unit", "numbers", "missing", "min", "max"), *rows])
     if found.text_columns:
         say(f"Not numeric: {', '.join(found.text_columns)}")

@@ -50,11 +50,18 @@ class _Version(argparse.Action):
 
 
 def _parser(arguments: Sequence[str]) -> Parser:
-    parser = Parser(prog="calgen", description="From a sensor's calibration table to a verified board.")
+    parser = Parser(
+        prog="calgen", description="From a sensor's calibration table to a verified board."
+    )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        own = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+        own = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            allow_abbrev=False,
+        )
         if name in arguments[:1]:
             module = import_module(f"calgen.cli.{'import_onnx' if name == 'import' else name}")
             module.configure(own)

@@ -13,16 +13,26 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_project(parser)
     flags.add_port(parser)
     parser.add_argument("--csv", metavar="FILE", help="append each reading to this file")
-    parser.add_argument("--count", type=int, metavar="N", help="stop after N readings (default: at Ctrl-C)")
+    parser.add_argument(
+        "--count", type=int, metavar="N", help="stop after N readings (default: at Ctrl-C)"
+    )
 
 
 def handle(args: Namespace) -> None:
     from calgen.files import CsvLog
 
-    with calgen.connect(args.project, **flags.options(args)) as connection, suppress(KeyboardInterrupt):
+    with (
+        calgen.connect(args.project, **flags.options(args)) as connection,
+        suppress(KeyboardInterrupt),
+    ):
         client, program = connection.client, connection.project.program
         channels = program.inputs + program.outputs
-        header = ["time", *(f"{c.name} [{c.unit}]" if c.unit else c.name for c in channels), "status", "simulated"]
+        header = [
+            "time",
+            *(f"{c.name} [{c.unit}]" if c.unit else c.name for c in channels),
+            "status",
+            "simulated",
+        ]
         log = args.csv and CsvLog(args.csv, header)
         identity = client.require_own_firmware()
         for note in client.cautions():
@@ -31,10 +41,27 @@ def handle(args: Namespace) -> None:
         for _ in itertools.islice(itertools.count(), args.count and max(args.count, 0)):
             reading = client.read_after(reading.count)
             now = datetime.now().astimezone()
-            codes = [*reading.inputs, *reading.outputs] if reading.inputs and reading.outputs else []
+            codes = (
+                [*reading.inputs, *reading.outputs] if reading.inputs and reading.outputs else []
+            )
             numbers = [channel.format(code) for channel, code in zip(channels, codes, strict=False)]
-            shown = (f"{c.name} {number} {c.unit}".rstrip() for c, number in zip(channels, numbers, strict=False))
-            say("  ".join([f"{now:%H:%M:%S}", *shown, reading.words]) + "  (simulated)" * identity.simulated)
+            shown = (
+                f"{c.name} {number} {c.unit}".rstrip()
+                for c, number in zip(channels, numbers, strict=False)
+            )
+            say(
+                "  ".join([f"{now:%H:%M:%S}", *shown, reading.words])
+                + "  (simulated)" * identity.simulated
+            )
             if log:
                 cells = [float(number) for number in numbers] or [""] * len(channels)
-                log.append([[now.isoformat(timespec="seconds"), *cells, reading.words, "yes" if identity.simulated else "no"]])
+                log.append(
+                    [
+                        [
+                            now.isoformat(timespec="seconds"),
+                            *cells,
+                            reading.words,
+                            "yes" if identity.simulated else "no",
+                        ]
+                    ]
+                )

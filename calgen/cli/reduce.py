@@ -10,8 +10,19 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_reading(parser, "+")
     add = parser.add_argument
     add("-o", dest="path", default="prior.json", metavar="FILE", help="default: prior.json")
-    add("--unit", dest="unit_column", default="unit", metavar="COLUMN", help="whose row it is (default: unit)")
-    add("--set-point", default="set_point", metavar="COLUMN", help="the setting that takes time (default: set_point)")
+    add(
+        "--unit",
+        dest="unit_column",
+        default="unit",
+        metavar="COLUMN",
+        help="whose row it is (default: unit)",
+    )
+    add(
+        "--set-point",
+        default="set_point",
+        metavar="COLUMN",
+        help="the setting that takes time (default: set_point)",
+    )
     flags.add_fitting(parser, units=False)
     flags.add_json(parser)
 
@@ -22,16 +33,33 @@ def handle(args: Namespace) -> int:
     flags.refuse_overwriting(args.path, args.data)
     prior = calgen.reduce_plan(args.data, args.unit_column, args.set_point, **flags.options(args))
     if args.json:
-        say_json(prior.model_dump(include={"units", "tolerance", "recommended", "plans", "simulated"}))
+        say_json(
+            prior.model_dump(include={"units", "tolerance", "recommended", "plans", "simulated"})
+        )
     else:
         say(f"Error of an unseen unit at the other set points, from {prior.units} units:")
-        rows = [(", ".join(p.set_points), *map(figure, (p.shared_max, p.shared_rms, p.alone_max, p.alone_rms))) for p in prior.plans]
-        say_table([(prior.set_point_column, "with the lot: largest", "RMS", "alone: largest", "RMS"), *rows])
+        rows = [
+            (
+                ", ".join(p.set_points),
+                *map(figure, (p.shared_max, p.shared_rms, p.alone_max, p.alone_rms)),
+            )
+            for p in prior.plans
+        ]
+        say_table(
+            [
+                (prior.set_point_column, "with the lot: largest", "RMS", "alone: largest", "RMS"),
+                *rows,
+            ]
+        )
     if prior.recommended is None:
         best = min(plan.shared_max for plan in prior.plans)
-        complain(f"No shorter plan meets the tolerance of {prior.tolerance:g}: the best reaches {best:.3g}. Measure every set point.")
+        complain(
+            f"No shorter plan meets the tolerance of {prior.tolerance:g}: the best reaches {best:.3g}. Measure every set point."
+        )
         return 1
     write_atomic(args.path, to_json(prior))
     if not args.json:
-        say(f"Measure {', '.join(prior.recommended.set_points)}, then use `calgen batch --prior {args.path}`.")
+        say(
+            f"Measure {', '.join(prior.recommended.set_points)}, then use `calgen batch --prior {args.path}`."
+        )
     return 0

@@ -11,9 +11,21 @@ from calgen.errors import InputError
 
 def configure(parser: ArgumentParser) -> None:
     flags.add_project(parser)
-    parser.add_argument("--bootloader", action="store_true", help="start blank, in the UART bootloader")
-    parser.add_argument("--link", type=Path, required=True, metavar="PATH", help="where the serial port appears")
-    parser.add_argument("--set", dest="values", type=float, nargs="+", default=[], metavar="VALUE", help="the sensors' values, in the inputs' order")
+    parser.add_argument(
+        "--bootloader", action="store_true", help="start blank, in the UART bootloader"
+    )
+    parser.add_argument(
+        "--link", type=Path, required=True, metavar="PATH", help="where the serial port appears"
+    )
+    parser.add_argument(
+        "--set",
+        dest="values",
+        type=float,
+        nargs="+",
+        default=[],
+        metavar="VALUE",
+        help="the sensors' values, in the inputs' order",
+    )
 
 
 def handle(args: Namespace) -> None:

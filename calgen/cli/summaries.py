@@ -15,21 +15,33 @@ if TYPE_CHECKING:
 
 def fit_json(model: "Model") -> dict[str, Any]:
     assert model.evidence is not None
-    facts = model.evidence.model_dump(exclude={"errors", "curves", "sample_inputs", "sample_outputs"})
+    facts = model.evidence.model_dump(
+        exclude={"errors", "curves", "sample_inputs", "sample_outputs"}
+    )
     outputs = {}
     for channel, errors in zip(model.outputs, model.evidence.errors, strict=True):
         outputs[channel.name] = {"unit": channel.unit, **errors.model_dump()}
-    return {"model": model.function.family, "description": model.function.describe(), "outputs": outputs, **facts}
+    return {
+        "model": model.function.family,
+        "description": model.function.describe(),
+        "outputs": outputs,
+        **facts,
+    }
 
 
 def say_fit(model: "Model") -> None:
     evidence = model.evidence
     assert evidence is not None
     logs = "".join(f", log of {c.name}" for c in model.inputs if c.transform == "log")
-    data = f"{evidence.rows:,} {'simulated ' * evidence.simulated}rows at {evidence.points:,} points"
+    data = (
+        f"{evidence.rows:,} {'simulated ' * evidence.simulated}rows at {evidence.points:,} points"
+    )
     say(f"Model: {model.function.describe()}{logs}, by {evidence.trainer}, from {data}")
     if evidence.leaderboard:
-        rows = [(c.name, figure(c.parameters), ", ".join(map(figure, c.heldout_rms)), c.verdict) for c in evidence.leaderboard]
+        rows = [
+            (c.name, figure(c.parameters), ", ".join(map(figure, c.heldout_rms)), c.verdict)
+            for c in evidence.leaderboard
+        ]
         say_table([("leaderboard", "parameters", "held-out RMS", ""), *rows])
     for channel, e in zip(model.outputs, evidence.errors, strict=True):
         say(f"Error in {channel.name}" + (f" ({channel.unit})" if channel.unit else ""))
@@ -39,9 +51,15 @@ def say_fit(model: "Model") -> None:
             ("after, held out between points", e.heldout_max, e.heldout_rms),
             ("after, held out beyond them", e.beyond_max, e.beyond_rms),
         ]
-        say_table([("", "largest", "RMS"), *((label, figure(a), figure(b)) for label, a, b in errors)])
+        say_table(
+            [("", "largest", "RMS"), *((label, figure(a), figure(b)) for label, a, b in errors)]
+        )
     known = evidence.errors[0].heldout_max is not None
-    say(f"Held out: {evidence.left_out}" if known else "No error between points can be given: none lies between two others.")
+    say(
+        f"Held out: {evidence.left_out}"
+        if known
+        else "No error between points can be given: none lies between two others."
+    )
 
 
 def program_json(program: "Program") -> dict[str, Any]:
@@ -62,21 +80,36 @@ def program_json(program: "Program") -> dict[str, Any]:
 
 
 def say_program(program: "Program") -> None:
-    say(f"Kernel: {program.description}; about {program.cycles} cycles (modelled) and {program.flash_bytes} bytes")
+    say(
+        f"Kernel: {program.description}; about {program.cycles} cycles (modelled) and {program.flash_bytes} bytes"
+    )
     guarantees = program.guarantees
-    for channel, worst, budget in zip(program.outputs, guarantees.error_max, guarantees.error_budget, strict=True):
-        say(f"  conversion error in {channel.name}: {figure(worst)} of {figure(budget)} allowed, by {guarantees.checked}")
+    for channel, worst, budget in zip(
+        program.outputs, guarantees.error_max, guarantees.error_budget, strict=True
+    ):
+        say(
+            f"  conversion error in {channel.name}: {figure(worst)} of {figure(budget)} allowed, by {guarantees.checked}"
+        )
 
 
 def say_build(build: "Build") -> None:
-    say(f"Firmware: {build.flash_bytes:,} bytes of flash, {build.ram_bytes:,} of RAM; the stack can reach {build.stack_bytes}")
+    say(
+        f"Firmware: {build.flash_bytes:,} bytes of flash, {build.ram_bytes:,} of RAM; the stack can reach {build.stack_bytes}"
+    )
 
 
 def say_verification(verification: "Verification") -> None:
     board = "simulated board" if verification.simulated else "board"
     verdict = "PASSED" if verification.passed else "FAILED"
-    say(f"{verdict} on {board} {verification.uid}: {verification.vectors:,} vectors, {verification.mismatches:,} mismatches")
-    say_table([(check.name, "ok" if check.passed else "FAILED", check.detail) for check in verification.checks])
+    say(
+        f"{verdict} on {board} {verification.uid}: {verification.vectors:,} vectors, {verification.mismatches:,} mismatches"
+    )
+    say_table(
+        [
+            (check.name, "ok" if check.passed else "FAILED", check.detail)
+            for check in verification.checks
+        ]
+    )
 
 
 def conclude(verification: "Verification", as_json: bool) -> int:
@@ -96,8 +129,15 @@ def conclude_run(run: "Run", as_json: bool) -> int:
             "verify": run.verification.model_dump(),
         }
         # The contract's keys of every step stand at the top too.
-        top = {key: value for part in parts.values() for key, value in part.items() if key in _HEADLINES}
-        say_json({**top, **parts, "directory": str(run.project.directory), "report": str(run.report)})
+        top = {
+            key: value
+            for part in parts.values()
+            for key, value in part.items()
+            if key in _HEADLINES
+        }
+        say_json(
+            {**top, **parts, "directory": str(run.project.directory), "report": str(run.report)}
+        )
     else:
         say_fit(run.model)
         say_program(run.project.program)

@@ -13,4 +13,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def handle(args: Namespace) -> int:
-    return summaries.conclude(calgen.verify(args.project, args.junit, **flags.options(args)), args.json)
+    return summaries.conclude(
+        calgen.verify(args.project, args.junit, **flags.options(args)), args.json
+    )

@@ -74,7 +74,10 @@ class Board(Strict):
     @property
     def pin_numbers(self) -> dict[str, int]:
         """16 x port + pin."""
-        return {role: 16 * "ABC".index(pin[1]) + int(pin[2:]) for role, pin in self.pins.model_dump().items()}
+        return {
+            role: 16 * "ABC".index(pin[1]) + int(pin[2:])
+            for role, pin in self.pins.model_dump().items()
+        }
 
 
 def load_board(name: str) -> Board:
@@ -84,5 +87,7 @@ def load_board(name: str) -> Board:
     given = Path(name) / "board.toml" if Path(name).is_dir() else Path(name)
     path = known.get(name) or (given if given.is_file() else None)
     if path is None:
-        raise InputError(f"No board is called '{name}'.{suggestion(name, known)} Known: {', '.join(sorted(known))}.")
+        raise InputError(
+            f"No board is called '{name}'.{suggestion(name, known)} Known: {', '.join(sorted(known))}."
+        )
     return validate(Board, read_toml(path), str(path))

@@ -53,7 +53,9 @@ class Speller:
         text = f"{left} {symbol} {self.expression(operands[1], 4 if strength != 2 else 3)}"
         return f"({text})" if strength < binding else text
 
-    def block(self, body: Sequence[Let | Repeat], indent: int = 4, outer: frozenset[str] = frozenset()) -> str:
+    def block(
+        self, body: Sequence[Let | Repeat], indent: int = 4, outer: frozenset[str] = frozenset()
+    ) -> str:
         lines = []
         declared = set(outer)
         flat = [own for s in body for own in (s.body if isinstance(s, Repeat) else [s])]
@@ -64,8 +66,13 @@ class Speller:
             if isinstance(statement, Repeat):
                 counter = statement.counter
                 lines += [f"{margin}CALGEN_UNROLL"] * statement.unroll
-                lines.append(f"{margin}for (int {counter} = 0; {counter} < {statement.count}; {counter}++) {{")
-                lines += [self.block(statement.body, indent + 4, frozenset(declared)), f"{margin}}}"]
+                lines.append(
+                    f"{margin}for (int {counter} = 0; {counter} < {statement.count}; {counter}++) {{"
+                )
+                lines += [
+                    self.block(statement.body, indent + 4, frozenset(declared)),
+                    f"{margin}}}",
+                ]
                 continue
             target, value = statement.name, statement.value
             if statement.index is not None:

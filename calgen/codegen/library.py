@@ -17,7 +17,19 @@ from calgen.templating import render
 
 RUNTIME = "calgen_runtime.h"
 # Headers of the C library and of the firmware, which a library of the same name would hide.
-_TAKEN = {"calgen", "stdint", "stddef", "stdbool", "stdio", "stdlib", "string", "math", "limits", "time", "config"}
+_TAKEN = {
+    "calgen",
+    "stdint",
+    "stddef",
+    "stdbool",
+    "stdio",
+    "stdlib",
+    "string",
+    "math",
+    "limits",
+    "time",
+    "config",
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,9 @@ class Named:
 def check_name(name: str) -> None:
     taken = _TAKEN | {path.stem for path in (ASSETS / "firmware").rglob("*.[ch]")}
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,30}", name) or name.lower() in taken:
-        raise InputError(f"'{name}' cannot name a library: use letters, digits and _, and no name of a system header.")
+        raise InputError(
+            f"'{name}' cannot name a library: use letters, digits and _, and no name of a system header."
+        )
 
 
 def _initialiser(rows: list[list[int]], indent: int) -> str:

@@ -57,7 +57,9 @@ class Project:
     def open(directory: PathLike) -> "Project":
         path = Path(directory)
         if not (path / MANIFEST).is_file():
-            raise InputError(f"{path} is not a calgen project: it has no {MANIFEST}. Run `calgen generate`.")
+            raise InputError(
+                f"{path} is not a calgen project: it has no {MANIFEST}. Run `calgen generate`."
+            )
         return Project(path, load_json(Manifest, path / MANIFEST))
 
     @property
@@ -74,7 +76,9 @@ class Project:
 
     def image(self) -> bytes:
         if not (self.directory / "firmware.bin").is_file():
-            raise InputError(f"{self.directory} has no firmware.bin. Run `calgen build {self.directory}`.")
+            raise InputError(
+                f"{self.directory} has no firmware.bin. Run `calgen build {self.directory}`."
+            )
         return read_bytes(self.directory / "firmware.bin")
 
     def unit_program_path(self, uid: str) -> Path:
@@ -83,15 +87,26 @@ class Project:
 
 
 def write_project(
-    model: Model, program: Program, settings: FirmwareSettings, directory: PathLike, force: bool = False
+    model: Model,
+    program: Program,
+    settings: FirmwareSettings,
+    directory: PathLike,
+    force: bool = False,
 ) -> Project:
     board = load_board(settings.board)
     bindings = bind_inputs(model, settings, board)
-    stack_bytes = 768 + 8 * sum(program.kernel.arrays.values()) + 64 * len(program.inputs + program.outputs)
-    files = {f"lib/{settings.name}/{name}": text for name, text in library_files(program, model, settings.name).items()}
+    stack_bytes = (
+        768 + 8 * sum(program.kernel.arrays.values()) + 64 * len(program.inputs + program.outputs)
+    )
+    files = {
+        f"lib/{settings.name}/{name}": text
+        for name, text in library_files(program, model, settings.name).items()
+    }
     for pattern in _FIRMWARE:
         for path in sorted((ASSETS / "firmware").glob(pattern)):
-            files[f"src/{path.relative_to(ASSETS / 'firmware').as_posix()}"] = path.read_text(encoding="utf-8")
+            files[f"src/{path.relative_to(ASSETS / 'firmware').as_posix()}"] = path.read_text(
+                encoding="utf-8"
+            )
     context = {
         "board": board,
         "name": settings.name,
@@ -139,14 +154,22 @@ def _replace_files(directory: Path, files: dict[str, str], manifest: Manifest, f
         if not force:
             raise
         old = None
-    generated = {name: digest for name, digest in (old.files if old else {}).items() if _is_inside(directory, name)}
+    generated = {
+        name: digest
+        for name, digest in (old.files if old else {}).items()
+        if _is_inside(directory, name)
+    }
     # A checkout on Windows may change line ends; that is no edit.
     found = {
         name: sha256(read_bytes(directory / name).replace(b"\r\n", b"\n"))
         for name in sorted({*generated, *files})
         if (directory / name).exists()
     }
-    edited = [name for name, digest in found.items() if digest not in (generated.get(name), manifest.files.get(name))]
+    edited = [
+        name
+        for name, digest in found.items()
+        if digest not in (generated.get(name), manifest.files.get(name))
+    ]
     if edited and not force:
         raise InputError(
             f"{directory} holds files that were edited or are not calgen's: {', '.join(edited[:5])}. "

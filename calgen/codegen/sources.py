@@ -34,7 +34,9 @@ class Binding(Strict):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind in _PINS and self.channel not in _PINS[self.kind]:
-            raise ValueError(f"{self.kind} needs a channel from {min(_PINS[self.kind])} to {max(_PINS[self.kind])}")
+            raise ValueError(
+                f"{self.kind} needs a channel from {min(_PINS[self.kind])} to {max(_PINS[self.kind])}"
+            )
         if self.gain == 0:
             raise ValueError("the gain cannot be 0")
         return self
@@ -53,7 +55,9 @@ class Binding(Strict):
         gain = self.gain * step.get(self.kind, channel.scale) / channel.scale
         shift = min(30 - math.frexp(gain)[1], 62)
         if shift < 1 or abs(self.offset / channel.scale) > 2**60:
-            raise InputError(f"The source of '{channel.name}' has too large a gain or offset for its scale.")
+            raise InputError(
+                f"The source of '{channel.name}' has too large a gain or offset for its scale."
+            )
         return round(math.ldexp(gain, shift)), shift, round(self.offset / channel.scale)
 
 
@@ -68,17 +72,25 @@ class FirmwareSettings(Strict):
 
 def bind_inputs(model: Model, settings: FirmwareSettings, board: Board) -> list[Binding]:
     names = [channel.name for channel in model.inputs]
-    bindings = [Binding(kind="ds18b20" if model.sensor and not i else "host") for i in range(len(names))]
+    bindings = [
+        Binding(kind="ds18b20" if model.sensor and not i else "host") for i in range(len(names))
+    ]
     for name, binding in settings.source.items():
         if fold(name) not in map(fold, names):
-            raise InputError(f"A source is set for '{name}', which is not an input.{suggestion(name, names)}")
+            raise InputError(
+                f"A source is set for '{name}', which is not an input.{suggestion(name, names)}"
+            )
         bindings[list(map(fold, names)).index(fold(name))] = binding
     pins = [binding.pin for binding in bindings if binding.pin] + board.used_pins
     if shared := [pin for pin in pins if pins.count(pin) > 1]:
-        raise InputError(f"Pin {shared[0]} would have two uses on {board.name}. Choose another channel.")
+        raise InputError(
+            f"Pin {shared[0]} would have two uses on {board.name}. Choose another channel."
+        )
     roms = [binding.rom_bytes for binding in bindings if binding.kind == "ds18b20"]
     if len(roms) > 1 and (bytes(8) in roms or len(set(roms)) < len(roms)):
-        raise InputError("With several DS18B20 inputs, give each its own `rom`. `calgen identify` lists them.")
+        raise InputError(
+            "With several DS18B20 inputs, give each its own `rom`. `calgen identify` lists them."
+        )
     return bindings
 
 
@@ -96,17 +108,24 @@ class Caption:
 
 
 def _ascii(text: str, fallback: str) -> str:
-    spelt = unicodedata.normalize("NFKD", text.replace("Ω", "Ohm").replace("Ω", "Ohm")).replace("μ", "u")
+    spelt = unicodedata.normalize("NFKD", text.replace("Ω", "Ohm").replace("Ω", "Ohm")).replace(
+        "μ", "u"
+    )
     return "".join(char for char in spelt if char == "°" or " " < char <= "~") or fallback
 
 
 def caption(channel: Channel, label: str | None, fallback: str, step: float) -> Caption:
     """`step` is the smallest change worth showing."""
-    name, unit = _ascii(channel.name, fallback).replace("°", "")[:24] or fallback, _ascii(channel.unit, "")
+    name, unit = (
+        _ascii(channel.name, fallback).replace("°", "")[:24] or fallback,
+        _ascii(channel.unit, ""),
+    )
     decimals = min(channel.decimals, 9 - math.ceil(math.log10(channel.scale)))
     multiplier = round(channel.scale * 10.0 ** max(decimals, 0))
     if multiplier >= 2**31 or decimals > 24:
-        raise InputError(f"The scale of '{channel.name}' is too large or too small to display. Change its unit.")
+        raise InputError(
+            f"The scale of '{channel.name}' is too large or too small to display. Change its unit."
+        )
     whole = len(f"{-max(-channel.min, channel.max):.0f}")
     unit = unit if len(unit) <= 8 else ""
     display_unit = unit if whole + len(unit) <= 9 else ""  # a unit cut short would be another unit
@@ -121,8 +140,14 @@ def captions(model: Model) -> list[Caption]:
     found = []
     for index, channel in enumerate(model.inputs, 1):
         step = 1e-4 if channel.scale == DS18B20_SCALE else channel.scale
-        found.append(caption(channel, "Raw" if len(model.inputs) == 1 else None, f"in{index}", step))
-    for index, (channel, budget) in enumerate(zip(model.outputs, model.error_budget, strict=True), 1):
+        found.append(
+            caption(channel, "Raw" if len(model.inputs) == 1 else None, f"in{index}", step)
+        )
+    for index, (channel, budget) in enumerate(
+        zip(model.outputs, model.error_budget, strict=True), 1
+    ):
         step = min(5 * budget, channel.span / 1000)
-        found.append(caption(channel, "Cal" if len(model.outputs) == 1 else None, f"out{index}", step))
+        found.append(
+            caption(channel, "Cal" if len(model.outputs) == 1 else None, f"out{index}", step)
+        )
     return found

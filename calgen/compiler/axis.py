@@ -57,14 +57,28 @@ class Axis(Strict):
         span = max((top >> drop) - (offset >> drop), 1)
         gain = ((cells << cell_bits) - 1) // span
         used = (span * gain >> cell_bits) + 1
-        return Axis(warp=warp, domain=domain, offset=offset, drop=drop, gain=gain, cell_bits=cell_bits, cells=used)
+        return Axis(
+            warp=warp,
+            domain=domain,
+            offset=offset,
+            drop=drop,
+            gain=gain,
+            cell_bits=cell_bits,
+            cells=used,
+        )
 
     @staticmethod
     def by_octave(domain: tuple[int, int], split_bits: int) -> "Axis":
         cell_bits = OCTAVE_BITS - split_bits
         first, last = (int(OPERATIONS["octaves"].apply(code)) >> cell_bits for code in domain)
         return Axis(
-            warp="octaves", domain=domain, offset=first << cell_bits, drop=0, gain=1, cell_bits=cell_bits, cells=last - first + 1
+            warp="octaves",
+            domain=domain,
+            offset=first << cell_bits,
+            drop=0,
+            gain=1,
+            cell_bits=cell_bits,
+            cells=last - first + 1,
         )
 
     @property
@@ -80,7 +94,9 @@ class Axis(Strict):
         return self.codes_of_position(starts[segment] + (t + 1) / 2 * widths[segment])
 
     def codes_of_position(self, position: Floats) -> Floats:
-        return _unwarp(self.warp, (position / self.gain + (self.offset >> self.drop)) * 2**self.drop)
+        return _unwarp(
+            self.warp, (position / self.gain + (self.offset >> self.drop)) * 2**self.drop
+        )
 
     def coordinate_of(self, codes: Floats) -> Floats:
         """For an axis of one cell."""
@@ -91,13 +107,18 @@ class Axis(Strict):
     def _mantissa_bits(self) -> int:
         """How much of a code a true logarithm looks at."""
         octaves = np.log2(self.domain[1] / self.domain[0])
-        return int(np.clip(self.bits + np.ceil(np.log2(1.5 * self.cells / octaves)), 4, OCTAVE_BITS))
+        return int(
+            np.clip(self.bits + np.ceil(np.log2(1.5 * self.cells / octaves)), 4, OCTAVE_BITS)
+        )
 
     @property
     def states(self) -> int:
         """How many different inputs the kernel can tell apart, at most."""
         if self.warp == "log":
-            first, last = (int(_warp("octaves", np.float64(c))) >> OCTAVE_BITS - self._mantissa_bits for c in self.domain)  # type: ignore[arg-type]
+            first, last = (
+                int(_warp("octaves", np.float64(c))) >> OCTAVE_BITS - self._mantissa_bits
+                for c in self.domain
+            )  # type: ignore[arg-type]
             return last - first + 1
         return self.segments << self.bits
 
@@ -111,7 +132,9 @@ class Axis(Strict):
             within = (states & (2**self.bits - 1)) + 0.5
             codes = self.codes_at(states >> self.bits, within / 2 ** (self.bits - 1) - 1)
         if self.warp == "linear" and self.drop:
-            return np.clip(np.rint(codes / 2**self.drop).astype(np.int64) << self.drop, *self.domain)
+            return np.clip(
+                np.rint(codes / 2**self.drop).astype(np.int64) << self.drop, *self.domain
+            )
         return np.clip(np.rint(codes).astype(np.int64), *self.domain)
 
     def emit(self, builder: Builder, index: int) -> tuple[Expr, Coordinate]:
@@ -120,15 +143,25 @@ class Axis(Strict):
         value: Expr = ["element", "in", index]
         what = "the lowest code"
         if self.warp != "linear":
-            value, what = self._emit_logarithm(builder, stem, value), "log2 of the lowest code, in Q26"
+            value, what = (
+                self._emit_logarithm(builder, stem, value),
+                "log2 of the lowest code, in Q26",
+            )
         offset: Expr = builder.constant(f"{stem}_offset", self.offset, what)
         if self.drop:
             value, offset = ["shift", value, self.drop], ["shift", offset, self.drop]
         span = f"{self.cells} x " * (self.cells > 1) + f"2^{self.cell_bits}"
-        position: Expr = ["mul", ["sub", value, offset], builder.constant(f"{stem}_gain", self.gain, f"stretches the range over {span}")]
+        position: Expr = [
+            "mul",
+            ["sub", value, offset],
+            builder.constant(f"{stem}_gain", self.gain, f"stretches the range over {span}"),
+        ]
         if self.warp == "log":
             position = ["clamp", position, 0, (self.cells << self.cell_bits) - 1]
-        builder.note(f"Normalise input {index}" + (": a segment, and -1 to 1 within it." if self.cells > 1 else " to -1 to 1."))
+        builder.note(
+            f"Normalise input {index}"
+            + (": a segment, and -1 to 1 within it." if self.cells > 1 else " to -1 to 1.")
+        )
         position = builder.let(f"{stem}_position", position)
         low: Expr = self.cell_bits - self.bits
         segment: Expr = 0
@@ -136,13 +169,23 @@ class Axis(Strict):
         if self.cells > 1:
             segment = ["shift", position, self.cell_bits]
             if self.merged:
-                owners = np.repeat(np.arange(len(self.merged)), 2 ** np.array(self.merged))[: self.cells]
-                builder.table(f"{stem}_segments", "the segment that each cell belongs to", owners[:, None].astype(float))
+                owners = np.repeat(np.arange(len(self.merged)), 2 ** np.array(self.merged))[
+                    : self.cells
+                ]
+                builder.table(
+                    f"{stem}_segments",
+                    "the segment that each cell belongs to",
+                    owners[:, None].astype(float),
+                )
                 segment = builder.entry(f"{stem}_segments", segment, 0, 0)
             segment = builder.let(f"{stem}_segment", segment)
             if self.merged:
                 shifts = np.array(self.merged, float)[:, None] + self.cell_bits - self.bits
-                builder.table(f"{stem}_shifts", "where each segment's coordinate starts in the position", shifts)
+                builder.table(
+                    f"{stem}_shifts",
+                    "where each segment's coordinate starts in the position",
+                    shifts,
+                )
                 low = builder.entry(f"{stem}_shifts", segment, 0, 0)
             field = ["bits", position, low, self.bits]
         builder.let(f"{stem}_q{self.bits - 1}", ["sub", field, 2 ** (self.bits - 1)])

@@ -50,6 +50,14 @@ def total(terms: Sequence[Expr]) -> Expr:
     return terms[0] if len(terms) == 1 else ["add", total(terms[:-1]), terms[-1]]
 
 
+def _names_in(expr: Expr) -> Iterator[str]:
+    if isinstance(expr, str):
+        yield expr
+    elif isinstance(expr, list):
+        for operand in expr[1:]:
+            yield from _names_in(operand)
+
+
 @dataclass
 class Source:
     """A table in real numbers, before its columns have formats."""
@@ -155,9 +163,24 @@ class Builder:
             name = self.constant(f"{stem}_gain_shift", exponent, "the gain is 2 to minus this")
             scaled: Expr = ["shift", value, name]
         else:
-            scaled = ["mul", value, self.constant(f"{stem}_gain", 2**-exponent, "codes for each step of the sum")]
+            scaled = [
+                "mul",
+                value,
+                self.constant(f"{stem}_gain", 2**-exponent, "codes for each step of the sum"),
+            ]
         middle = self.constant(f"{stem}_offset", offset, "the code at the middle of the range")
         self.let("out", ["add", middle, scaled], index)
+
+    def _without_unused(self) -> list[Let | Repeat]:
+        """An input that the form ignores would leave variables that a C compiler warns of."""
+        kept: list[Let | Repeat] = []
+        used = {"out"}
+        for statement in reversed(self._body):
+            if isinstance(statement, Repeat) or statement.name in used:
+                kept.append(statement)
+                for own in statement.body if isinstance(statement, Repeat) else [statement]:
+                    used.update(_names_in(own.value))
+        return kept[::-1]
 
     def kernel(self, domain: list[tuple[int, int]]) -> Kernel:
         tables = {}
@@ -179,7 +202,7 @@ class Builder:
             tables=tables,
             functions=self._functions,
             arrays=self.arrays,
-            body=self._body,
+            body=self._without_unused(),
         )
 
 

@@ -81,7 +81,9 @@ class Checker:
         z = np.clip(self._rng.uniform(-1.08, 1.08, (count, len(self._low))), -1, 1)
         z[::16] = np.sign(z[::16])
         z[1::4] = np.sin(z[1::4] * np.pi / 2)
-        codes = [c.codes(c.denormalise(own)) for c, own in zip(self._model.inputs, z.T, strict=True)]
+        codes = [
+            c.codes(c.denormalise(own)) for c, own in zip(self._model.inputs, z.T, strict=True)
+        ]
         return np.column_stack(codes).clip(self._low, self._high)
 
     def _require(self, errors: Floats) -> None:
@@ -119,20 +121,30 @@ class Checker:
                 holds[index] &= np.all(np.diff(outputs) * self.directions[index] >= 0)
             if needed and np.any(holds != (self.directions != 0)):
                 raise Rejected(0)
-        return [bool(own) if direction else None for own, direction in zip(holds, self.directions, strict=True)]
+        return [
+            bool(own) if direction else None
+            for own, direction in zip(holds, self.directions, strict=True)
+        ]
 
     def _every_code(self, interpreter: Interpreter) -> tuple[Floats, int]:
         sides = self._high - self._low + 1
         while math.prod(sides.tolist()) > _TILE:
             sides[sides.argmax()] = (sides.max() + 1) // 2
         worst = np.zeros(len(self._allowed))
-        ranges = (range(a, b + 1, side) for a, b, side in zip(self._low, self._high, sides, strict=True))
+        ranges = (
+            range(a, b + 1, side) for a, b, side in zip(self._low, self._high, sides, strict=True)
+        )
         for corner in itertools.product(*ranges):
-            lines = [np.arange(a, min(a + side, b + 1)) for a, side, b in zip(corner, sides, self._high, strict=True)]
+            lines = [
+                np.arange(a, min(a + side, b + 1))
+                for a, side, b in zip(corner, sides, self._high, strict=True)
+            ]
             expected, doubt = self._tile(lines)
             for index, outputs in enumerate(interpreter.run(np.ix_(*lines))):
                 expected[index] -= outputs
-                worst[index] = max(worst[index], max(expected[index].max(), -expected[index].min()) + doubt[index])
+                worst[index] = max(
+                    worst[index], max(expected[index].max(), -expected[index].min()) + doubt[index]
+                )
             self._require(worst)
         return worst, self._codes
 
@@ -147,8 +159,12 @@ class Checker:
             return self._model.in_codes(mesh.reshape(-1, len(lines))).reshape(*mesh.shape[:-1], -1)
 
         stencils = [_stencil(len(line)) for line in lines]
-        known = exact([line[0] + stencil.places for line, stencil in zip(lines, stencils, strict=True)])
-        misses = _spread(known, [stencil.to_tests for stencil in stencils]) - np.moveaxis(known, -1, 0)
+        known = exact(
+            [line[0] + stencil.places for line, stencil in zip(lines, stencils, strict=True)]
+        )
+        misses = _spread(known, [stencil.to_tests for stencil in stencils]) - np.moveaxis(
+            known, -1, 0
+        )
         doubt = 2 * np.abs(misses).reshape(len(misses), -1).max(axis=1)
         if np.all(doubt < 0.002 * self._allowed):
             return _spread(known, [stencil.to_codes for stencil in stencils]), doubt
@@ -160,11 +176,15 @@ class Checker:
         radius = (self._high - self._low) / _SEARCH_POINTS ** (1 / len(self._low))
         worst, count = np.zeros(len(self._allowed)), 0
         for _ in range(7):
-            errors = np.abs(run_kernel(interpreter, codes) - self._model.in_codes(codes.astype(float)))
+            errors = np.abs(
+                run_kernel(interpreter, codes) - self._model.in_codes(codes.astype(float))
+            )
             worst, count = np.maximum(worst, errors.max(axis=0)), count + len(codes)
             self._require(worst)
             leaders = codes[np.argsort((errors / self._allowed).max(axis=1))[-64:]]
             jitter = self._rng.normal(0, 1, (100, *leaders.shape)) * np.maximum(radius, 8)
-            codes = np.vstack([leaders, *(leaders + np.rint(jitter).astype(np.int64))]).clip(self._low, self._high)
+            codes = np.vstack([leaders, *(leaders + np.rint(jitter).astype(np.int64))]).clip(
+                self._low, self._high
+            )
             radius /= 3
         return worst, count

@@ -36,7 +36,9 @@ class _Estimator:
         cost = np.zeros(2)
         for statement in body:
             if isinstance(statement, Let):
-                cost += self._value(statement.value) + np.multiply(_LOAD, statement.index is not None)
+                cost += self._value(statement.value) + np.multiply(
+                    _LOAD, statement.index is not None
+                )
             elif statement.unroll:
                 for count in range(statement.count):
                     self._known[statement.counter] = count
@@ -90,7 +92,11 @@ class _Estimator:
         return cost + sum(self._value(operand, immediate) for operand in operands)
 
     def _is_shift(self, expr: Expr) -> bool:
-        if not isinstance(expr, list) or expr[0] not in ("mul", "shift") or self._constant(expr) is not None:
+        if (
+            not isinstance(expr, list)
+            or expr[0] not in ("mul", "shift")
+            or self._constant(expr) is not None
+        ):
             return False
         amount = self._constant(expr[2])
         return amount is not None and (expr[0] == "shift" or amount.bit_count() == 1)
@@ -110,4 +116,6 @@ def estimate(kernel: Kernel) -> tuple[int, int]:
         for name, table in kernel.tables.items()
         if (name in estimator.indexed if table.fixed else linked)
     )
-    return round(cost[0]), round(cost[1]) + data + _EXTENSION_BYTES[0] + _EXTENSION_BYTES[1] * (inputs > 1)
+    return round(cost[0]), round(cost[1]) + data + _EXTENSION_BYTES[0] + _EXTENSION_BYTES[1] * (
+        inputs > 1
+    )

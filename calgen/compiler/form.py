@@ -36,7 +36,9 @@ class Brief:
         return [channel.transform for channel in self.model.inputs]
 
     def whole_axes(self) -> list[Axis]:
-        return [Axis.even(warp, span, 1) for warp, span in zip(self.warps, self.domain, strict=True)]
+        return [
+            Axis.even(warp, span, 1) for warp, span in zip(self.warps, self.domain, strict=True)
+        ]
 
 
 class Form(Strict):
@@ -72,7 +74,11 @@ class Form(Strict):
         for index, axis in enumerate(self.axes):
             segment, coordinate = axis.emit(builder, index)
             if axis.segments > 1:
-                row = segment if row == 0 else builder.let("row", ["add", ["mul", row, axis.segments], segment])
+                row = (
+                    segment
+                    if row == 0
+                    else builder.let("row", ["add", ["mul", row, axis.segments], segment])
+                )
             coordinates.append(coordinate)
         return row, coordinates
 
@@ -80,7 +86,9 @@ class Form(Strict):
         """Gain and offset from whole-range coordinates to the model's normalised inputs."""
         first, ends = np.zeros(2, np.int64), np.array([-1.0, 1.0])
         pairs = zip(self.axes, model.inputs, strict=True)
-        low, high = np.array([c.normalise(axis.codes_at(first, ends) * c.scale) for axis, c in pairs]).T
+        low, high = np.array(
+            [c.normalise(axis.codes_at(first, ends) * c.scale) for axis, c in pairs]
+        ).T
         return (high - low) / 2, (high + low) / 2
 
     def output_map(self, model: Model) -> tuple[Floats, Floats]:
@@ -97,14 +105,18 @@ class Form(Strict):
         count = 2000
         segments = [rng.integers(axis.segments, size=count) for axis in self.axes]
         t = np.clip(rng.uniform(-1.05, 1.05, (len(self.axes), count)), -1, 0.999)
-        base = np.column_stack([a.codes_at(s, own) for a, s, own in zip(self.axes, segments, t, strict=True)])
+        base = np.column_stack(
+            [a.codes_at(s, own) for a, s, own in zip(self.axes, segments, t, strict=True)]
+        )
         ends = np.array([(c.code_min, c.code_max) for c in brief.model.inputs]).T
         base = base.clip(*ends)
         here = brief.model.in_codes(base)
         axes = []
         for index, axis in enumerate(self.axes):
             moved = base.copy()
-            moved[:, index] += axis.codes_at(segments[index], t[index] + 1e-3) - axis.codes_at(segments[index], t[index])
+            moved[:, index] += axis.codes_at(segments[index], t[index] + 1e-3) - axis.codes_at(
+                segments[index], t[index]
+            )
             slope = np.max(np.abs(brief.model.in_codes(moved) - here) * 1e3 / brief.slack) + 1e-3
             bits = exponent_for(share / len(self.axes) / slope) + 1
             axes.append(axis.model_copy(update={"bits": int(np.clip(bits, 4, axis.cell_bits))}))

@@ -32,7 +32,9 @@ class Horner:
         return self._magnitude(range(len(self.terms)))
 
     def natural_exponent(self) -> int:
-        return min(exponent_within(self.magnitude, 31), max(exponent_for(self.tolerance) + 1, -30), 31)
+        return min(
+            exponent_within(self.magnitude, 31), max(exponent_for(self.tolerance) + 1, -30), 31
+        )
 
     def emit(self, exponent: int) -> Expr:
         return self._nest(list(range(len(self.terms))), 0, 0, exponent)
@@ -51,14 +53,22 @@ class Horner:
         coordinate, magnitude = self.coordinates[axis], self._magnitude(higher)
         bits = min(coordinate.bits, _NARROW_BITS)
         inner_exponent = min(exponent_within(magnitude, 32 - bits), exponent)
-        lost = 2.0**-inner_exponent * (inner_exponent < exponent) + magnitude * 2.0 ** (1 - bits) * (bits < coordinate.bits)
+        lost = 2.0**-inner_exponent * (inner_exponent < exponent) + magnitude * 2.0 ** (
+            1 - bits
+        ) * (bits < coordinate.bits)
         if lost <= 2 * self.tolerance:
             inner = self._nest(higher, axis, power + 1, inner_exponent)
-            product = rescale(["mul", inner, self.builder.view(coordinate, bits)], inner_exponent + bits - 1, exponent)
+            product = rescale(
+                ["mul", inner, self.builder.view(coordinate, bits)],
+                inner_exponent + bits - 1,
+                exponent,
+            )
         else:
             inner_exponent = min(exponent_within(magnitude, 31), exponent + 1)
             inner = self._nest(higher, axis, power + 1, inner_exponent)
-            product = rescale(["mul_high", inner, self.builder.view(coordinate, 32)], inner_exponent - 1, exponent)
+            product = rescale(
+                ["mul_high", inner, self.builder.view(coordinate, 32)], inner_exponent - 1, exponent
+            )
         name = f"{self.stem}_sum" + (f"{axis + 1}" if axis else "")
         if len(level) > 1 and inner != name and isinstance(inner, str):
             product = self.builder.let(name, product)  # the next nest reuses the inner variable

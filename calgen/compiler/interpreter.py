@@ -7,7 +7,16 @@ import numpy as np
 
 from calgen.arrays import INT32_MAX, INT32_MIN, Ints
 from calgen.compiler.operations import OPERATIONS, Interval, Overflow
-from calgen.compiler.program import ABOVE_RANGE, BELOW_RANGE, SATURATED, Expr, Kernel, Let, Program, Repeat
+from calgen.compiler.program import (
+    ABOVE_RANGE,
+    BELOW_RANGE,
+    SATURATED,
+    Expr,
+    Kernel,
+    Let,
+    Program,
+    Repeat,
+)
 
 _BLOCK = 16384
 _TERM_LIMIT = 2**40
@@ -18,10 +27,14 @@ class Interpreter:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self._columns = {name: np.array(t.rows, np.int64).T.copy() for name, t in kernel.tables.items()}
+        self._columns = {
+            name: np.array(t.rows, np.int64).T.copy() for name, t in kernel.tables.items()
+        }
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
-        scope: dict[str, Any] = {name: self.literal(c.value) for name, c in self._kernel.constants.items()}
+        scope: dict[str, Any] = {
+            name: self.literal(c.value) for name, c in self._kernel.constants.items()
+        }
         self._constants = dict(scope)
         scope |= {name: {} for name in self._kernel.arrays} | {"in": inputs, "out": {}}
         self._execute(self._kernel.body, scope)
@@ -133,9 +146,13 @@ def evaluate(program: Program, codes: Ints) -> tuple[Ints, Ints]:
         excess = (codes - edge)[rows, index]
         shift = np.where(excess < 0, below, above)
         inner = edge[rows]
-        inner[:, index] = np.clip(inner[:, index] - (np.sign(excess) << shift), low[index], high[index])
+        inner[:, index] = np.clip(
+            inner[:, index] - (np.sign(excess) << shift), low[index], high[index]
+        )
         rise = np.clip(at_edge[rows] - run_kernel(interpreter, inner), INT32_MIN, INT32_MAX)
-        total[rows] += np.clip((rise * np.abs(excess)[:, None]) >> shift[:, None], -_TERM_LIMIT, _TERM_LIMIT)
+        total[rows] += np.clip(
+            (rise * np.abs(excess)[:, None]) >> shift[:, None], -_TERM_LIMIT, _TERM_LIMIT
+        )
     outputs = np.clip(total, INT32_MIN, INT32_MAX)
     status = (
         BELOW_RANGE * np.any(codes < low, axis=1)

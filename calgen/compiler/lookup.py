@@ -30,7 +30,10 @@ def emit_lookup(
         starts = np.arange(2**index_bits)[:, None]
         values = function((starts + (nodes + 1) / 2) / 2**index_bits) @ solve
         exact = function((starts + (probes + 1) / 2) / 2**index_bits)
-        if np.abs(values @ np.vander(probes, degree + 1, increasing=True).T - exact).max() <= tolerance:
+        if (
+            np.abs(values @ np.vander(probes, degree + 1, increasing=True).T - exact).max()
+            <= tolerance
+        ):
             break
     else:
         raise Overflow(f"{name} needs too large a table")
@@ -39,14 +42,26 @@ def emit_lookup(
     slope = max(float(np.abs(values[:, 1:]).sum(axis=1).max()), tolerance)
     t_bits = int(np.clip(exponent_for(tolerance / slope) + 3, 1, bits - index_bits))
     table = f"{name}_table"
-    limits = builder.table(table, f"{len(values)} segments of degree {degree}, lowest power first", values)
+    limits = builder.table(
+        table, f"{len(values)} segments of degree {degree}, lowest power first", values
+    )
     with builder.function(name, f"{note}. Takes 0 to 1 in Q{bits}; gives Q{exponent}.") as argument:
         inside = builder.let("inside", ["clamp", argument, 0, 2**bits - 1])
         row = builder.let("row", ["shift", inside, bits - index_bits])
         field = ["bits", inside, bits - index_bits - t_bits, t_bits]
         builder.let(f"t_q{t_bits - 1}", ["sub", field, 2 ** (t_bits - 1)])
         terms = [[power] for power in range(degree + 1)]
-        horner = Horner(builder, table, row, 0, terms, limits, [Coordinate("t", t_bits)], tolerance / 4, "series")
+        horner = Horner(
+            builder,
+            table,
+            row,
+            0,
+            terms,
+            limits,
+            [Coordinate("t", t_bits)],
+            tolerance / 4,
+            "series",
+        )
         inner = max(horner.natural_exponent(), exponent)
         value = horner.emit(inner)
         builder.let("result", value if inner == exponent else ["shift", value, inner - exponent])

@@ -22,7 +22,9 @@ class Operation:
     bound: Callable[..., Interval]
 
 
-def _monotonic(apply: Callable[..., Any], require: Callable[..., bool] = lambda *_: True) -> Operation:
+def _monotonic(
+    apply: Callable[..., Any], require: Callable[..., bool] = lambda *_: True
+) -> Operation:
     """Monotonic in each operand, so that its extremes lie at the corners."""
 
     def bound(*operands: Interval) -> Interval:

@@ -43,12 +43,18 @@ _RECORD_MARGIN = 0.1  # and takes ranges this much wider on each side
 
 def error_budget(model: Model, settings: CompileSettings) -> Floats:
     if not isinstance(settings.budget, dict):
-        return np.full(len(model.outputs), settings.budget) if settings.budget else np.array(model.error_budget)
+        return (
+            np.full(len(model.outputs), settings.budget)
+            if settings.budget
+            else np.array(model.error_budget)
+        )
     names = [channel.name for channel in model.outputs]
     budget = np.array(model.error_budget)
     for name, value in settings.budget.items():
         if fold(name) not in map(fold, names):
-            raise InputError(f"A budget is set for '{name}', which is not an output.{suggestion(name, names)}")
+            raise InputError(
+                f"A budget is set for '{name}', which is not an output.{suggestion(name, names)}"
+            )
         budget[list(map(fold, names)).index(fold(name))] = value
     return budget
 
@@ -60,11 +66,19 @@ def own_forms(brief: Brief) -> Iterator[Form]:
     elif isinstance(function, Rbf):
         yield from radial_forms(brief)
     elif isinstance(function, Polynomial | Network):
-        terms = function.terms if isinstance(function, Polynomial) else terms_up_to([1] * len(brief.domain), 1)
+        terms = (
+            function.terms
+            if isinstance(function, Polynomial)
+            else terms_up_to([1] * len(brief.domain), 1)
+        )
         yield Patches(axes=brief.whole_axes(), offsets=brief.offsets, terms=terms)
     else:
         for share in _FIT_SHARES:
-            yield from segments(brief, share, range(3, 4)) if len(brief.domain) == 1 else grids(brief, share)
+            yield from (
+                segments(brief, share, range(3, 4))
+                if len(brief.domain) == 1
+                else grids(brief, share)
+            )
 
 
 def other_forms(brief: Brief) -> Iterator[Form]:
@@ -102,7 +116,10 @@ class _Optimiser:
         distinct = {form.model_dump_json(): form for form in forms}.values()
         self.attempts = [_Attempt(0, number, form) for number, form in enumerate(distinct)]
         if settings.kernel == "direct" and len(brief.domain) == 1:
-            self.attempts += [_Attempt(0, len(forms) + own.number, own.form, _COARSE_INPUT_SHARE) for own in self.attempts]
+            self.attempts += [
+                _Attempt(0, len(forms) + own.number, own.form, _COARSE_INPUT_SHARE)
+                for own in self.attempts
+            ]
         self.closest = np.inf
 
     def _prepare(self, attempt: _Attempt) -> None:
@@ -110,13 +127,18 @@ class _Optimiser:
         lot = [attempt.form.coefficients(model) for model in self._brief.models]
         attempt.tables = lot[0]
         if self._brief.record:
-            attempt.limits = attempt.form.limits({name: np.abs([own[name] for own in lot]).max(axis=0) for name in lot[0]})
+            attempt.limits = attempt.form.limits(
+                {name: np.abs([own[name] for own in lot]).max(axis=0) for name in lot[0]}
+            )
 
     def _refine(self, attempt: _Attempt) -> bool:
         """Move to the next arithmetic that gives a different kernel; False if there is none."""
         if attempt.rung < 0:
             self._prepare(attempt)
-        if self._brief.record and sum(table.size for table in attempt.tables.values()) > _RECORD_ENTRIES:
+        if (
+            self._brief.record
+            and sum(table.size for table in attempt.tables.values()) > _RECORD_ENTRIES
+        ):
             return False
         # A record's kernel must also serve calibrations that it has never been tried on.
         attempt.rung = max(attempt.rung, 2 if self._brief.record else -1)
@@ -152,7 +174,9 @@ class _Optimiser:
             try:
                 prove(attempt.kernel)
                 checker.screen(attempt.kernel)
-                guarantees = checker.check(attempt.kernel, attempt.form.axes[0], need_monotonic=True)
+                guarantees = checker.check(
+                    attempt.kernel, attempt.form.axes[0], need_monotonic=True
+                )
             except Overflow:
                 attempt.verdict = "does not fit 32 bits"
             except Rejected as rejection:
@@ -168,7 +192,9 @@ class _Optimiser:
         return None
 
 
-def compile_model(model: Model, settings: CompileSettings | None = None, lot: Sequence[Model] = ()) -> Program:
+def compile_model(
+    model: Model, settings: CompileSettings | None = None, lot: Sequence[Model] = ()
+) -> Program:
     """The cheapest integer program within the budget. A record build's shape also serves `lot`."""
     settings = settings or CompileSettings()
     budget = error_budget(model, settings)
@@ -193,7 +219,12 @@ def compile_model(model: Model, settings: CompileSettings | None = None, lot: Se
     for attempt in sorted(optimiser.attempts, key=lambda own: (own is not chosen, own.price)):
         if attempt.kernel is not None:
             name = attempt.form.describe()
-            entry = Considered(form=name, cycles=attempt.cost[0], flash_bytes=attempt.cost[1], verdict=attempt.verdict)
+            entry = Considered(
+                form=name,
+                cycles=attempt.cost[0],
+                flash_bytes=attempt.cost[1],
+                verdict=attempt.verdict,
+            )
             considered.setdefault(name, entry)
     return Program(
         model_sha256=model.sha256,
@@ -223,8 +254,16 @@ def _domain(models: list[Model], record: bool) -> list[tuple[int, int]]:
 
 def _explain_failure(optimiser: _Optimiser, budget: Floats, settings: CompileSettings) -> str:
     limit = ", ".join(f"{value:.3g}" for value in budget)
-    cure = "Use --kernel auto, or loosen --budget." if settings.kernel == "direct" else "Loosen --budget, or fit a smoother model."
+    cure = (
+        "Use --kernel auto, or loosen --budget."
+        if settings.kernel == "direct"
+        else "Loosen --budget, or fit a smoother model."
+    )
     if any(attempt.verdict == "not monotonic" for attempt in optimiser.attempts):
         return f"No integer form stays monotonic within the error budget of {limit}. {cure}"
-    closest = f"; the closest needs {optimiser.closest:.3g} times as much" if np.isfinite(optimiser.closest) else ""
+    closest = (
+        f"; the closest needs {optimiser.closest:.3g} times as much"
+        if np.isfinite(optimiser.closest)
+        else ""
+    )
     return f"No integer form meets the error budget of {limit}{closest}. {cure}"

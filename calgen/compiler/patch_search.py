@@ -46,21 +46,29 @@ def segments(brief: Brief, share: float, degrees: range) -> Iterator[Patches]:
         found = [_even(domain, degree, most, fits)]
         if wide:
             by_octave = (Axis.by_octave(domain, bits) for bits in range(9))
-            found.append(next((a for a in by_octave if a.cells <= most and fits(a).max() <= 1), None))
+            found.append(
+                next((a for a in by_octave if a.cells <= most and fits(a).max() <= 1), None)
+            )
         if not brief.record:
             found.append(_uneven(domain, fits))
         for axis in filter(None, found):
-            yield Patches(axes=[axis], offsets=brief.offsets, terms=[[power] for power in range(degree + 1)])
+            yield Patches(
+                axes=[axis], offsets=brief.offsets, terms=[[power] for power in range(degree + 1)]
+            )
 
 
-def _even(domain: tuple[int, int], degree: int, most: int, fits: Callable[[Axis], Floats]) -> Axis | None:
+def _even(
+    domain: tuple[int, int], degree: int, most: int, fits: Callable[[Axis], Floats]
+) -> Axis | None:
     count = 2
     while count <= most:
         axis = Axis.even("linear", domain, count)
         excess = fits(axis).max()
         if excess <= 1:
             return axis
-        count = max(math.ceil(count * min(excess ** (1 / (degree + 1)), 4)), count + 1 + count // 16)
+        count = max(
+            math.ceil(count * min(excess ** (1 / (degree + 1)), 4)), count + 1 + count // 16
+        )
     return None
 
 
@@ -70,7 +78,9 @@ def _uneven(domain: tuple[int, int], fits: Callable[[Axis], Floats]) -> Axis | N
     finest = Axis.even("linear", domain, 2**depth)
     by_level = {}
     for size in range(depth - 1, -1, -1):
-        level = finest.model_copy(update={"cell_bits": finest.cell_bits + size, "cells": 2 ** (depth - size)})
+        level = finest.model_copy(
+            update={"cell_bits": finest.cell_bits + size, "cells": 2 ** (depth - size)}
+        )
         by_level[size] = fits(level) <= 1
         if by_level[size].all():
             break
@@ -85,7 +95,11 @@ def _uneven(domain: tuple[int, int], fits: Callable[[Axis], Floats]) -> Axis | N
     least = min(sizes)
     if least == max(sizes):
         return None
-    update = {"cell_bits": finest.cell_bits + least, "cells": cell >> least, "merged": [n - least for n in sizes]}
+    update = {
+        "cell_bits": finest.cell_bits + least,
+        "cells": cell >> least,
+        "merged": [n - least for n in sizes],
+    }
     return finest.model_copy(update=update)
 
 
@@ -95,7 +109,9 @@ class _Grid:
     def __init__(self, brief: Brief, counts: tuple[int, ...], share: float) -> None:
         inputs = len(counts)
         self.counts = counts
-        self.axes = [Axis.even(*axis) for axis in zip(brief.warps, brief.domain, counts, strict=True)]
+        self.axes = [
+            Axis.even(*axis) for axis in zip(brief.warps, brief.domain, counts, strict=True)
+        ]
         degree = _WHOLE_DEGREE.get(inputs, 2) if max(counts) == 1 else _PATCH_DEGREE[inputs]
         terms = terms_up_to([degree] * inputs, degree)
         nodes = chebyshev_nodes(inputs, degree, len(terms))
@@ -134,8 +150,17 @@ def grids(brief: Brief, share: float) -> Iterator[Patches]:
         if grid.terms:
             found += 1
             yield Patches(axes=grid.axes, offsets=brief.offsets, terms=grid.terms)
-        if inputs not in _PATCH_DEGREE or math.prod(grid.counts) >= 2 ** (12 - 2 * inputs) or found > 5:
+        if (
+            inputs not in _PATCH_DEGREE
+            or math.prod(grid.counts) >= 2 ** (12 - 2 * inputs)
+            or found > 5
+        ):
             return
-        halved = (tuple(n * (1 + (i == axis)) for i, n in enumerate(grid.counts)) for axis in range(inputs))
+        halved = (
+            tuple(n * (1 + (i == axis)) for i, n in enumerate(grid.counts))
+            for axis in range(inputs)
+        )
         finer = [_Grid(brief, counts, share) for counts in halved]
-        grid = min(finer, key=lambda g: (not g.terms, len(g.terms), g.excess * max(g.counts) ** 0.5))
+        grid = min(
+            finer, key=lambda g: (not g.terms, len(g.terms), g.excess * max(g.counts) ** 0.5)
+        )

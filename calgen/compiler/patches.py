@@ -71,13 +71,27 @@ class Patches(Form):
 
     def emit(self, builder: Builder, tolerance: Floats) -> None:
         row, coordinates = self.emit_axes(builder)
-        powers = "lowest power first" if len(self.axes) == 1 else "powers " + " ".join(
-            ",".join(map(str, term)) for term in self.terms
+        powers = (
+            "lowest power first"
+            if len(self.axes) == 1
+            else "powers " + " ".join(",".join(map(str, term)) for term in self.terms)
         )
         limits = builder.table("series", f"a row for each segment; for each output, {powers}")
         for index, stem in enumerate(builder.output_stems):
             first = index * len(self.terms)
-            horner = Horner(builder, "series", row, first, self.terms, limits, coordinates, tolerance[index], stem)
+            horner = Horner(
+                builder,
+                "series",
+                row,
+                first,
+                self.terms,
+                limits,
+                coordinates,
+                tolerance[index],
+                stem,
+            )
             exponent = horner.natural_exponent()
             builder.note(f"Output {index}, by Horner's rule.")
-            builder.output(index, horner.emit(exponent), exponent, horner.magnitude, self.offsets[index])
+            builder.output(
+                index, horner.emit(exponent), exponent, horner.magnitude, self.offsets[index]
+            )

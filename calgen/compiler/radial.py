@@ -34,12 +34,16 @@ class Radial(Form):
     def coefficients(self, model: Model) -> dict[str, Floats]:
         rbf = model.function
         if not isinstance(rbf, Rbf) or len(rbf.centres) > self.units:
-            raise InputError(f"This firmware's kernel has {self.describe()}, and the model does not fit it.")
+            raise InputError(
+                f"This firmware's kernel has {self.describe()}, and the model does not fit it."
+            )
         (in_gain, in_offset), (out_gain, out_offset) = self.input_map(model), self.output_map(model)
         stretch = 1 / (np.array(rbf.lengths) * math.sqrt(self.reach))
         spare = ((0, self.units - len(rbf.centres)), (0, 0))
         nodes = chebyshev_nodes(len(self.axes), 2, len(self.trend))
-        trend = np.linalg.lstsq(monomials(nodes, self.trend), rbf.trend(nodes * in_gain + in_offset))[0]
+        trend = np.linalg.lstsq(
+            monomials(nodes, self.trend), rbf.trend(nodes * in_gain + in_offset)
+        )[0]
         return {
             "stretches": (in_gain * stretch)[None],
             "centres": np.pad((rbf.centres - in_offset) * stretch, spare),
@@ -53,16 +57,30 @@ class Radial(Form):
         stretches = builder.table("stretches", "for each input, one over its length scale")[0]
         centres = builder.table("centres", "a row for each unit")
         farthest = stretches + centres.max(axis=0)
-        exponent = min(exponent_within(farthest.max(), 31), exponent_within(stretches.max(), 30), 31)
+        exponent = min(
+            exponent_within(farthest.max(), 31), exponent_within(stretches.max(), 30), 31
+        )
         # The table ends at a distance of 1, so farther ones can be cut short and keep more bits.
         kept = np.minimum(farthest, 1.0)
         squared = min((exponent_within(float(kept @ kept), 31) + 32) // 2, 31)
         limits = builder.table("trend", "for each output, a polynomial")
         trends = [
-            Horner(builder, "trend", 0, i * len(self.trend), self.trend, limits, coordinates, tolerance[i] / 4, stem)
+            Horner(
+                builder,
+                "trend",
+                0,
+                i * len(self.trend),
+                self.trend,
+                limits,
+                coordinates,
+                tolerance[i] / 4,
+                stem,
+            )
             for i, stem in enumerate(builder.output_stems)
         ]
-        sums = OutputSums(builder, self.offsets, tolerance, np.array([trend.magnitude for trend in trends]))
+        sums = OutputSums(
+            builder, self.offsets, tolerance, np.array([trend.magnitude for trend in trends])
+        )
         emit_lookup(
             builder,
             "gaussian",
@@ -74,7 +92,10 @@ class Radial(Form):
             exponent=sums.operand,
         )
         scaled = [
-            builder.let(f"{own.stem}_scaled", ["mul_high", builder.entry("stretches", 0, i, exponent + 1), builder.view(own, 32)])
+            builder.let(
+                f"{own.stem}_scaled",
+                ["mul_high", builder.entry("stretches", 0, i, exponent + 1), builder.view(own, 32)],
+            )
             for i, own in enumerate(coordinates)
         ]
         sums.begin()
@@ -95,7 +116,9 @@ class Radial(Form):
 def radial_forms(brief: Brief) -> Iterator[Radial]:
     functions = [model.function for model in brief.models if isinstance(model.function, Rbf)]
     gains = np.array([1 / (c.gain * c.scale) for c in brief.model.outputs])
-    influence = np.max([np.linalg.norm(rbf.weights, axis=0) for rbf in functions], axis=0) * gains + 1e-9
+    influence = (
+        np.max([np.linalg.norm(rbf.weights, axis=0) for rbf in functions], axis=0) * gains + 1e-9
+    )
     widest = max(float(np.sum((2.1 / np.array(rbf.lengths)) ** 2)) for rbf in functions)
     faded = 2 * math.log(100 + 100 * np.max(influence / brief.slack))
     for degree in (1, 2, 3, 4):

@@ -38,7 +38,9 @@ def refill(shape: Program, model: Model, budget: Floats | None = None) -> Progra
         raise InputError(f"The model's inputs and outputs are not the firmware's. {_REBUILD}")
     for own, fixed in zip(model.inputs + model.outputs, shape.inputs + shape.outputs, strict=True):
         if own.unit and fixed.unit and own.unit != fixed.unit:
-            raise InputError(f"'{own.name}' is in {own.unit}, and the firmware shows {fixed.unit}. {_REBUILD}")
+            raise InputError(
+                f"'{own.name}' is in {own.unit}, and the firmware shows {fixed.unit}. {_REBUILD}"
+            )
     digest = model.sha256
     # Codes mean what the firmware says that they mean.
     inputs, outputs = (
@@ -57,14 +59,28 @@ def refill(shape: Program, model: Model, budget: Floats | None = None) -> Progra
     for name, values in form.coefficients(model).items():
         rows = quantise(values, tables[name].exponents)
         if np.any(np.abs(rows) > np.array(tables[name].limits)):
-            raise CheckFailed(f"The model's coefficients are outside the firmware's bounds. {_REBUILD}")
+            raise CheckFailed(
+                f"The model's coefficients are outside the firmware's bounds. {_REBUILD}"
+            )
         tables[name] = tables[name].model_copy(update={"rows": rows})
     kernel = shape.kernel.model_copy(update={"tables": tables})
-    budget = np.maximum(model.error_budget, shape.guarantees.error_budget) if budget is None else budget
+    budget = (
+        np.maximum(model.error_budget, shape.guarantees.error_budget) if budget is None else budget
+    )
     try:
         guarantees = Checker(model, budget).check(kernel, form.axes[0], need_monotonic=True)
     except Rejected as rejection:
-        fault = f"is {rejection.excess:.2g} times over its error budget" if rejection.excess else "is not monotonic"
+        fault = (
+            f"is {rejection.excess:.2g} times over its error budget"
+            if rejection.excess
+            else "is not monotonic"
+        )
         raise CheckFailed(f"In the firmware's kernel this model {fault}. {_REBUILD}") from None
-    changes = {"model_sha256": digest, "inputs": inputs, "outputs": outputs, "kernel": kernel, "guarantees": guarantees}
+    changes = {
+        "model_sha256": digest,
+        "inputs": inputs,
+        "outputs": outputs,
+        "kernel": kernel,
+        "guarantees": guarantees,
+    }
     return shape.model_copy(update=changes | {"considered": []})

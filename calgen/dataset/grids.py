@@ -22,7 +22,7 @@ MAX_SHEET_CELLS = 50_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_ENCODINGS += ["cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+_ENCODINGS += ["cp1252", "cp1251", "gb18030", "cp932"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def _text_grid(name: str, content: bytes) -> Grid:
     decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
     text = "\0" if decoded is None else str(decoded).rstrip("\x1a\0")
     if "\0" in text:
-        raise InputError(f"{name} is not text. Save it as CSV, or as one of {', '.join(WORKBOOKS)}.")
+        raise InputError(
+            f"{name} is not text. Save it as CSV, or as one of {', '.join(WORKBOOKS)}."
+        )
     separator = _separator(text)
     if max(line.count(separator) for line in text[: 2**20].splitlines() or [""]) > MAX_COLUMNS * (
         30 if separator == " " else 1
@@ -86,7 +88,9 @@ def _refuse_swallowed_rows(
     for row in np.flatnonzero(ends > starts):
         inner = [line for cell in rows[row] for line in str(cell).splitlines()[1:]]
         if any(sum(map(is_number, line.split(separator))) >= 2 for line in inner):
-            raise InputError(f"{name}, line {starts[row]}: a quote is left open. Close or remove it.")
+            raise InputError(
+                f"{name}, line {starts[row]}: a quote is left open. Close or remove it."
+            )
 
 
 def _lines(text: str, separator: str) -> io.StringIO:
@@ -101,7 +105,9 @@ def _separator(text: str) -> str:
 
     def digits_freed(separator: str) -> int:
         rows = (
-            next(csv.reader(_lines(line, separator), delimiter=separator, skipinitialspace=True), [])
+            next(
+                csv.reader(_lines(line, separator), delimiter=separator, skipinitialspace=True), []
+            )
             for line in lines
         )
         cells = (cell for row in rows if len(row) > 1 for cell in row if is_number(cell))
@@ -110,7 +116,9 @@ def _separator(text: str) -> str:
     freed = {separator: digits_freed(separator) for separator in SEPARATORS}
     most = max(freed.values())
     # Spaces also free the odd number from a title or a remark, so they must win clearly.
-    return next(s for s, count in freed.items() if count >= most * (0.8 if most == freed[" "] else 1))
+    return next(
+        s for s, count in freed.items() if count >= most * (0.8 if most == freed[" "] else 1)
+    )
 
 
 def _workbook_grids(name: str, content: bytes, wanted: str | None) -> list[Grid]:
@@ -137,7 +145,9 @@ def _workbook_grids(name: str, content: bytes, wanted: str | None) -> list[Grid]
             ]
             grids.append(Grid(f"{name}, {title}", rows, np.arange(len(rows)) + 1, sheet=title))
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{name} cannot be read as a workbook ({error}). Save it again.") from error
+        raise InputError(
+            f"{name} cannot be read as a workbook ({error}). Save it again."
+        ) from error
     return grids
 
 

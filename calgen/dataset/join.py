@@ -76,7 +76,9 @@ def _seconds(table: Table, stamps: list[str]) -> Floats:
         except ValueError as error:
             fault = error
     if not readings:
-        raise InputError(f"{table.sources[0]}: cannot read a time ({fault}). Use 2027-01-31 14:05:00.")
+        raise InputError(
+            f"{table.sources[0]}: cannot read a time ({fault}). Use 2027-01-31 14:05:00."
+        )
     differing = np.flatnonzero(np.abs(readings[0] - readings[-1]) > 0)
     if len(differing):
         raise InputError(

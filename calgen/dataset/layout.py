@@ -52,7 +52,11 @@ def _filled(row: list[Cell]) -> list[int]:
 
 def _is_remark(row: list[Cell]) -> bool:
     first = _text(row[0]) if row else ""
-    return first.startswith(("#", "//", "%")) and not is_missing(first) and not re.match(r"#\d+$", first)
+    return (
+        first.startswith(("#", "//", "%"))
+        and not is_missing(first)
+        and not re.match(r"#\d+$", first)
+    )
 
 
 class _Body:
@@ -64,7 +68,9 @@ class _Body:
         self.numeric: list[int] = []
         self.timed: list[int] = []
         for index in range(max(map(len, sample), default=0)):
-            cells = [row[index] for row in sample if index < len(row) and not is_missing(row[index])]
+            cells = [
+                row[index] for row in sample if index < len(row) and not is_missing(row[index])
+            ]
             if cells and 2 * sum(map(is_number, cells)) > len(cells):
                 self.numeric.append(index)
             elif cells and 2 * sum(map(is_moment, cells)) > len(cells):
@@ -85,7 +91,9 @@ class _Body:
 def find_layout(grid: Grid) -> Layout:
     body = _Body(grid.rows)
     first = _first_data_row(grid, body)
-    above = [row for row in range(first) if any(re.search(r"[^-=:+ ]", _text(c)) for c in grid.rows[row])]
+    above = [
+        row for row in range(first) if any(re.search(r"[^-=:+ ]", _text(c)) for c in grid.rows[row])
+    ]
     headings, header_rows = _headings([grid.rows[row] for row in above], body, grid)
     notes = [f"Header on line {grid.lines[above[-header_rows]]}." if header_rows else "No header."]
     if titles := sum(not _is_remark(grid.rows[row]) for row in above[: len(above) - header_rows]):
@@ -102,10 +110,17 @@ def _first_data_row(grid: Grid, body: _Body) -> int:
     rows = grid.rows
     filled = [row for row in range(min(len(rows), 2000)) if _filled(rows[row])]
     clean = [body.is_clean(rows[row]) for row in filled[:500]]
-    starts = [i for i in range(len(clean)) if all(clean[i : i + 3])] or np.flatnonzero(clean).tolist()
+    starts = [i for i in range(len(clean)) if all(clean[i : i + 3])] or np.flatnonzero(
+        clean
+    ).tolist()
     if not starts:
         raise NoTable(f"{grid.source} holds no table of numbers.")
     start = top = starts[0]
+    # A short first run shows itself by a header that comes again.
+    before = [rows[row] for row in filled[:start]]
+    start = top = next(
+        (i for i in range(1, start) if clean[i] and before[i - 1] in before[i:]), start
+    )
     # Rows with a typo or gaps can stand between the header and the first clean ones.
     while top > 0 and (body.numbers(row := rows[filled[top - 1]]) or not body.words(row)):
         if _is_remark(row):
@@ -119,15 +134,20 @@ def _first_data_row(grid: Grid, body: _Body) -> int:
 
 
 def _last_data_row(grid: Grid, body: _Body, first: int) -> int:
-    last = len(grid.rows) - 1
-    while last > first and not body.is_clean(row := grid.rows[last]):
-        filled = _filled(row)
+    """A spoilt row that follows on from the data is data, so that it is reported and not dropped."""
+    rows = grid.rows
+    last = next(row for row in range(len(rows) - 1, first - 1, -1) if body.is_clean(rows[row]))
+    apart = False
+    for index in range(last + 1, len(rows)):
+        row, filled = rows[index], _filled(rows[index])
+        apart = apart or not filled
         if filled and not _is_remark(row):
-            labelled = _is_word(row[filled[0]])
-            apart = not _filled(grid.rows[last - 1]) or body.numbers(row) < body.usual_count - 1
-            if not (labelled and (apart or not body.numbers(row) or _SUMMARY.fullmatch(_text(row[filled[0]])))):
-                break
-        last -= 1
+            sparse = body.numbers(row) < max(body.usual_count - 1, 1)
+            if not (
+                _is_word(row[filled[0]])
+                and (apart or sparse or _SUMMARY.fullmatch(_text(row[filled[0]])))
+            ):
+                last = index
     return last
 
 
@@ -145,7 +165,9 @@ def _headings(above: list[list[Cell]], body: _Body, grid: Grid) -> tuple[list[He
     units = rows.pop() if len(rows) > 1 and _is_units_row(rows[-1], rows[-2]) else []
     names = rows.pop()
     if grid.separator == " ":
-        names = re.findall(r"\S+(?: [\[(][^\])]*[\])])?", " ".join(n.replace(" ", "\0") for n in names))
+        names = re.findall(
+            r"\S+(?: [\[(][^\])]*[\])])?", " ".join(n.replace(" ", "\0") for n in names)
+        )
         names = [name.replace("\0", " ") for name in names]
     named = [name for name in names if name]
     banded = bool(rows) and len(set(named)) < len(named) and sum(map(bool, rows[-1])) > 1
@@ -212,7 +234,9 @@ def _data_rows(
         if (
             _is_aside(row)
             or tuple(fold(_text(row[i])) for i in filled) in preamble
-            or (len(filled) == 1 < len(body.numeric) and _is_word(row[filled[0]]) and filled[0] == 0)
+            or (
+                len(filled) == 1 < len(body.numeric) and _is_word(row[filled[0]]) and filled[0] == 0
+            )
         ):
             passed.append(index)
             continue
@@ -225,12 +249,16 @@ def _data_rows(
         kept.append(index)
     if passed:
         lines = ", ".join(str(line) for line in grid.lines[passed[:8]])
-        notes.append(f"{len(passed)} repeated headers, remarks or totals were passed over (line {lines}).")
+        notes.append(
+            f"{len(passed)} repeated headers, remarks or totals were passed over (line {lines})."
+        )
     return kept
 
 
 def _is_aside(row: list[Cell]) -> bool:
-    return _is_remark(row) or bool(_SUMMARY.fullmatch(_text(row[0])) and len(row) > 1 and not _is_label(row))
+    return _is_remark(row) or bool(
+        _SUMMARY.fullmatch(_text(row[0])) and len(row) > 1 and not _is_label(row)
+    )
 
 
 def _is_label(row: list[Cell]) -> bool:

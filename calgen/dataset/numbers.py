@@ -31,7 +31,9 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_COLUMN = re.compile(r"[0-9eE+\-., \n]*")
-_MOMENT = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?|\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?")
+_MOMENT = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?|\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?"
+)
 
 
 class Ambiguous(Exception):
@@ -124,7 +126,9 @@ def parse_column(cells: Sequence[Cell], mark: str, missing: frozenset[str]) -> P
             numbers[cell] = cell
         elif cell.strip().casefold() in missing:
             continue
-        elif (found := match_number(cell)) and (found["unit"] or unit) == (unit or found["unit"] or ""):
+        elif (found := match_number(cell)) and (found["unit"] or unit) == (
+            unit or found["unit"] or ""
+        ):
             unit = found["unit"] or unit
             if _proven_mark(found["digits"]) == _OTHER[mark]:
                 raise Ambiguous(cells.index(cell))

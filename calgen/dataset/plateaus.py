@@ -25,7 +25,9 @@ def find_plateaus(signals: Floats) -> list[Ints]:
     if len(dwells) < 2:
         return []
     smooth = uniform_filter1d(signals, window, axis=0)
-    resolution = np.array([step[step > 1e-9 * s].min(initial=s) for step, s in zip(steps.T, span, strict=True)])
+    resolution = np.array(
+        [step[step > 1e-9 * s].min(initial=s) for step, s in zip(steps.T, span, strict=True)]
+    )
     band = 3 * noise / np.sqrt(window) + np.minimum(resolution, _FLAT * span / 4) + 1e-5 * span
     plateaus = [start + _settled(smooth[start:stop], band, window) for start, stop in dwells]
     levels = np.array([signals[rows].mean(axis=0) for rows in plateaus])
@@ -37,7 +39,11 @@ def find_plateaus(signals: Floats) -> list[Ints]:
     ramps_are_brief = dwelling > 0.25 * count and len(np.unique(levels[:, -1].round(12))) > 2
     covers_range = np.ptp(levels[:, -1]) > 0.6 * span[-1]
     is_sweep = np.any([np.ptp(smooth[a:b, -1]) > 0.05 * span[-1] for a, b in dwells])
-    return plateaus if between.mean() > 0.03 and ramps_are_brief and covers_range and not is_sweep else []
+    return (
+        plateaus
+        if between.mean() > 0.03 and ramps_are_brief and covers_range and not is_sweep
+        else []
+    )
 
 
 def _settled(smooth: Floats, band: Floats, window: int) -> Ints:

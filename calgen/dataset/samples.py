@@ -124,7 +124,9 @@ def select_samples(table: Table, settings: ReadSettings, also: Sequence[str] = (
 def _check_roles(table: Table, inputs: list[Column], outputs: list[Column]) -> None:
     if not inputs or not outputs:
         names = ", ".join(column.name for column in table.columns if column.numeric)
-        raise InputError(f"Name the columns with --input and --output. The numeric ones are: {names}.")
+        raise InputError(
+            f"Name the columns with --input and --output. The numeric ones are: {names}."
+        )
     if len(inputs) > MAX_INPUTS or len(outputs) > MAX_OUTPUTS:
         raise InputError(f"A model takes at most {MAX_INPUTS} inputs and {MAX_OUTPUTS} outputs.")
     headers = [column.header for column in inputs + outputs]

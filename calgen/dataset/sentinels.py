@@ -36,7 +36,9 @@ def find_sentinels(columns: Sequence[Column]) -> list[Sentinel]:
             rest = values[~np.isnan(values) & ~np.isin(values, suspects)]
             if abs(value) >= OVERLOAD or (
                 (_stands_apart(value, int(rows.sum()), rest) or _is_spike(values, rows))
-                and not any(_confirms(other.values, rows) for other in columns if other is not column)
+                and not any(
+                    _confirms(other.values, rows) for other in columns if other is not column
+                )
             ):
                 found.append(Sentinel(column.name, float(value), np.flatnonzero(rows)))
     return found
@@ -49,7 +51,11 @@ def _stands_apart(value: float, count: int, rest: Floats) -> bool:
         return False
     gap = max(distinct[0] - value, value - distinct[-1])
     steps = np.diff(distinct)
-    if value > distinct[-1] and distinct[0] > 0 and value / distinct[-1] < np.max(distinct[1:] / distinct[:-1]):
+    if (
+        value > distinct[-1]
+        and distinct[0] > 0
+        and value / distinct[-1] < np.max(distinct[1:] / distinct[:-1])
+    ):
         return False  # the next step of a geometric series
     edge_step = np.max(steps[:3] if value < distinct[0] else steps[-3:])
     return bool(gap > 2.5 * steps.max() or (gap > 5 * edge_step and count > max(counts.max(), 2)))

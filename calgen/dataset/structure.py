@@ -42,7 +42,11 @@ def find_levels(values: Floats) -> Ints | None:
         labels = _clusters(positions, counts)
         if labels is not None:
             return labels[index]
-    if len(distinct) <= _MAX_LEVELS and np.mean(counts > 1) > 0.75 and counts.max() <= 4 * np.median(counts):
+    if (
+        len(distinct) <= _MAX_LEVELS
+        and np.mean(counts > 1) > 0.75
+        and counts.max() <= 4 * np.median(counts)
+    ):
         return index
     return None
 

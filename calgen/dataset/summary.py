@@ -39,7 +39,9 @@ def summarise(table: Table) -> Inspection:
                 )
             )
         if len(rows := np.flatnonzero(column.is_text)):
-            notes.append(f"Column '{column.name}' has text among its numbers ({table.place(rows)}).")
+            notes.append(
+                f"Column '{column.name}' has text among its numbers ({table.place(rows)})."
+            )
     notes += [f"{sentinel.describe(table)}." for sentinel in find_sentinels(numeric)]
     text = [column.name for column in table.columns if not column.numeric]
     return Inspection(rows=len(table), columns=columns, text_columns=text, notes=notes)

@@ -59,7 +59,10 @@ class Column:
         if any(part.text is not None for part in parts):
             blanks = (np.full(len(part.values), None) for part in parts)
             text = np.concatenate(
-                [b if part.text is None else part.text for part, b in zip(parts, blanks, strict=True)]
+                [
+                    b if part.text is None else part.text
+                    for part, b in zip(parts, blanks, strict=True)
+                ]
             )
         return replace(parts[0], values=np.concatenate([part.values for part in parts]), text=text)
 
@@ -85,7 +88,9 @@ class Table:
         ):
             if len(matches) > 1:
                 found = " and ".join(repr(column.header) for column in matches)
-                raise InputError(f"'{name}' could be {found}. Give the name exactly, or rename one.")
+                raise InputError(
+                    f"'{name}' could be {found}. Give the name exactly, or rename one."
+                )
             if matches:
                 return matches[0]
         return None

@@ -29,7 +29,9 @@ def stack(table: Table, wanted: Sequence[str], label: str | None) -> Table:
         return table
     levels = list(next(iter(members.values())))
     if any(set(found) != set(levels) for found in members.values()):
-        raise InputError(f"The columns for {' and '.join(members)} do not pair up. Check the header.")
+        raise InputError(
+            f"The columns for {' and '.join(members)} do not pair up. Check the header."
+        )
     used = [column for found in members.values() for column in found.values()]
     rest = replace(table, columns=[c for c in table.columns if not any(c is u for u in used)])
     long = rest.take(np.tile(np.arange(len(table)), len(levels)))
@@ -39,7 +41,9 @@ def stack(table: Table, wanted: Sequence[str], label: str | None) -> Table:
     ]
     index = np.repeat(np.arange(len(levels)), len(table))
     note = f"Stacked {', '.join(members)} over {name} = {', '.join(levels)}."
-    return replace(long, columns=[*long.columns, *stacked, _level_column(name, levels, index.tolist())]).noting(note)
+    return replace(
+        long, columns=[*long.columns, *stacked, _level_column(name, levels, index.tolist())]
+    ).noting(note)
 
 
 def _members(table: Table, stem: str) -> dict[str, Column]:

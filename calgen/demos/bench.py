@@ -20,7 +20,13 @@ _ROOM = 23.0
 class SimulatedBench:
     """`immerse` is called a few times a second with the bath's temperature and its set point."""
 
-    def __init__(self, bath: Profile, reference: Profile, immerse: Callable[[float, float], None], lag_s: float = 0.35) -> None:
+    def __init__(
+        self,
+        bath: Profile,
+        reference: Profile,
+        immerse: Callable[[float, float], None],
+        lag_s: float = 0.35,
+    ) -> None:
         self.set_point, self.heating, self.temperature = _ROOM, False, _ROOM
         self.unknown_commands: list[str] = []
         self._immerse, self._lag_s = immerse, lag_s
@@ -28,7 +34,9 @@ class SimulatedBench:
         self._stack, self._closing = ExitStack(), threading.Event()
         self._profiles: dict[int, Profile] = {}
         self.bath_port, self.reference_port = self._open(bath), self._open(reference)
-        self._threads = [threading.Thread(target=work, daemon=True) for work in (self._serve, self._evolve)]
+        self._threads = [
+            threading.Thread(target=work, daemon=True) for work in (self._serve, self._evolve)
+        ]
         for thread in self._threads:
             thread.start()
 
@@ -45,7 +53,9 @@ class SimulatedBench:
         while not self._closing.wait(0.15):
             now = time.monotonic()
             target = self.set_point if self.heating else _ROOM
-            self.temperature += (target - self.temperature) * (1 - math.exp((then - now) / self._lag_s))
+            self.temperature += (target - self.temperature) * (
+                1 - math.exp((then - now) / self._lag_s)
+            )
             then = now
             self._immerse(self.temperature, self.set_point)
 
@@ -54,7 +64,9 @@ class SimulatedBench:
         while (ready := select.select(list(pending), [], [], 0.1)[0]) or not self._closing.is_set():
             for master in ready:
                 profile = self._profiles[master]
-                *commands, pending[master] = (pending[master] + os.read(master, 256).decode()).split(profile.terminator)
+                *commands, pending[master] = (
+                    pending[master] + os.read(master, 256).decode()
+                ).split(profile.terminator)
                 for command in commands:
                     if (reply := self._answer(profile, command)) is not None:
                         os.write(master, f"{reply}\r\n".encode())
@@ -65,7 +77,9 @@ class SimulatedBench:
         if command == profile.stable:
             return str(int(abs(self.temperature - self.set_point) < 0.02))
         for template in profile.set:
-            if found := re.fullmatch(re.escape(template).replace(r"\{value\}", r"(-?[\d.]+)"), command):
+            if found := re.fullmatch(
+                re.escape(template).replace(r"\{value\}", r"(-?[\d.]+)"), command
+            ):
                 self.set_point = float(found[1]) if found.groups() else self.set_point
                 self.heating = self.heating or template == profile.set[-1]
                 return None

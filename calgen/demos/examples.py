@@ -14,18 +14,27 @@ def copy_example(name: str, directory: Path, force: bool) -> None:
     """The example's files become the user's, to change and run again."""
     known = sorted(path.parent.name for path in (ASSETS / "examples").glob("*/*.toml"))
     if name not in known:
-        raise InputError(f"No example is called '{name}'.{suggestion(name, known)} There are: {', '.join(known)}.")
+        raise InputError(
+            f"No example is called '{name}'.{suggestion(name, known)} There are: {', '.join(known)}."
+        )
     files = sorted((ASSETS / "examples" / name).iterdir())
     for file in files:
         there = directory / file.name
         shipped = [path.read_bytes() for path in (ASSETS / "examples").glob(f"*/{file.name}")]
         if there.exists() and read_bytes(there) not in shipped and not force:
-            raise InputError(f"{there} was edited or is not calgen's. Choose another folder, or pass --force.")
+            raise InputError(
+                f"{there} was edited or is not calgen's. Choose another folder, or pass --force."
+            )
     for file in files:
         write_atomic(directory / file.name, file.read_bytes())
 
 
-def demo(example: str = "thermometer", directory: PathLike = DEFAULT_DIRECTORY, force: bool = False, **options: Unpack[Options]) -> Run:
+def demo(
+    example: str = "thermometer",
+    directory: PathLike = DEFAULT_DIRECTORY,
+    force: bool = False,
+    **options: Unpack[Options],
+) -> Run:
     """Copy an example into `directory`, and run it there on a simulated board."""
     if example == "line":
         raise InputError("The line is a lot, not one board: use calgen.demos.line.line_demo.")

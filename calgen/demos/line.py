@@ -52,7 +52,9 @@ class SimulatedLine:
 
 
 @contextmanager
-def simulated_line(plan: Plan, directory: Path, probes: tuple[ProbeError, ...] = PROBES) -> Iterator[SimulatedLine]:
+def simulated_line(
+    plan: Plan, directory: Path, probes: tuple[ProbeError, ...] = PROBES
+) -> Iterator[SimulatedLine]:
     """The boards start with the firmware that `acquire` would give them."""
     with simulator() as running:
         project = built_project(reader_project(plan, directory / "measurements-firmware"))
@@ -81,5 +83,8 @@ def line_demo(directory: PathLike, force: bool = False) -> tuple[Lot, bool]:
         measurements = acquire(line.plan, line.tray(), folder / "measurements.csv").path
         lot = batch(measurements, folder, plan=line.plan, ports=line.tray())
     verdicts = {outcome.unit.split("-")[0]: outcome.verdict for outcome in lot.units}
-    expected = {board.uid: "fail" if probe.drift else "pass" for board, probe in zip(line.boards, PROBES, strict=True)}
+    expected = {
+        board.uid: "fail" if probe.drift else "pass"
+        for board, probe in zip(line.boards, PROBES, strict=True)
+    }
     return lot, verdicts == expected

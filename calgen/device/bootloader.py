@@ -20,7 +20,9 @@ ACK, NACK, SYNC = b"\x79", b"\x1f", b"\x7f"
 GET, GET_ID, READ, GO, WRITE, ERASE, EXTENDED_ERASE = 0x00, 0x02, 0x11, 0x21, 0x31, 0x43, 0x44
 _BLOCK = 256
 _BAUD = 115200
-_HOW_TO_ENTER = "Set BOOT0 high and press reset, or use --reset dtr or rts if the adapter is wired for it."
+_HOW_TO_ENTER = (
+    "Set BOOT0 high and press reset, or use --reset dtr or rts if the adapter is wired for it."
+)
 
 
 def _checked(data: bytes) -> bytes:
@@ -47,7 +49,9 @@ class Bootloader:
             )
         if answer != ACK:
             what = "refused" if answer == NACK else "stopped answering when asked"
-            raise DeviceError(f"The bootloader on {self._link.port} {what} to {doing}. Reset the board and flash again.")
+            raise DeviceError(
+                f"The bootloader on {self._link.port} {what} to {doing}. Reset the board and flash again."
+            )
 
     def _command(self, code: int, doing: str) -> None:
         self._send(bytes([code, code ^ 0xFF]), f"start {doing}")
@@ -57,7 +61,9 @@ class Bootloader:
         length = self._receive(1)
         data = self._receive(length[0] + 2) if length else b""
         if len(data) < 3 or data[-1:] != ACK:
-            raise DeviceError(f"What answers on {self._link.port} is not an STM32 bootloader. {_HOW_TO_ENTER}")
+            raise DeviceError(
+                f"What answers on {self._link.port} is not an STM32 bootloader. {_HOW_TO_ENTER}"
+            )
         return data[:-1]
 
     def synchronise(self) -> None:
@@ -75,8 +81,12 @@ class Bootloader:
         heard += self._receive(32, 1.0) + self._link.read(256)
         if heard:
             what = "calgen's firmware" if any(Decoder().feed(heard)) else "an application"
-            raise DeviceError(f"The board on {self._link.port} is running {what}, not the bootloader. {_HOW_TO_ENTER}")
-        raise DeviceError(f"{self._link.port} is silent. Check power, ground, and TX and RX on PA9 and PA10. {_HOW_TO_ENTER}")
+            raise DeviceError(
+                f"The board on {self._link.port} is running {what}, not the bootloader. {_HOW_TO_ENTER}"
+            )
+        raise DeviceError(
+            f"{self._link.port} is silent. Check power, ground, and TX and RX on PA9 and PA10. {_HOW_TO_ENTER}"
+        )
 
     def _settle(self, unsure: bool) -> None:
         """Bring it to the start of a command."""
@@ -101,11 +111,16 @@ class Bootloader:
         while len(data) < length:
             count = min(_BLOCK, length - len(data))
             self._command(READ, "reading")
-            self._send(_checked(struct.pack(">I", address + len(data))), f"read at {address + len(data):#x}")
+            self._send(
+                _checked(struct.pack(">I", address + len(data))),
+                f"read at {address + len(data):#x}",
+            )
             self._send(bytes([count - 1, (count - 1) ^ 0xFF]), "read")
             block = self._receive(count)
             if len(block) < count:
-                raise DeviceError(f"The bootloader on {self._link.port} stopped in mid-read. Reset the board and flash again.")
+                raise DeviceError(
+                    f"The bootloader on {self._link.port} stopped in mid-read. Reset the board and flash again."
+                )
             data += block
         return data
 
@@ -115,17 +130,28 @@ class Bootloader:
         pages = range(-(-len(image) // self._board.page_bytes))
         extended = ERASE not in self._commands
         self._command(EXTENDED_ERASE if extended else ERASE, "erasing")
-        numbers = struct.pack(f">{len(pages) + 1}{'H' if extended else 'B'}", len(pages) - 1, *pages)
-        self._send(_checked(numbers), "erase (is the flash write-protected?)", 3 + 0.05 * len(pages))
+        numbers = struct.pack(
+            f">{len(pages) + 1}{'H' if extended else 'B'}", len(pages) - 1, *pages
+        )
+        self._send(
+            _checked(numbers), "erase (is the flash write-protected?)", 3 + 0.05 * len(pages)
+        )
         # The vectors go last, so that half an image never starts.
         starts = range(0, len(image), _BLOCK)
         for done, start in enumerate([*starts[1:], 0], 1):
             block = image[start : start + _BLOCK]
             self._command(WRITE, "writing")
-            self._send(_checked(struct.pack(">I", FLASH_START + start)), f"write at {FLASH_START + start:#x}")
-            self._send(_checked(bytes([len(block) - 1]) + block), f"write at {FLASH_START + start:#x}")
+            self._send(
+                _checked(struct.pack(">I", FLASH_START + start)),
+                f"write at {FLASH_START + start:#x}",
+            )
+            self._send(
+                _checked(bytes([len(block) - 1]) + block), f"write at {FLASH_START + start:#x}"
+            )
             if self.read(FLASH_START + start, len(block)) != block:
-                raise CheckFailed(f"Flash at {FLASH_START + start:#x} does not read back as written. The chip may be worn.")
+                raise CheckFailed(
+                    f"Flash at {FLASH_START + start:#x} does not read back as written. The chip may be worn."
+                )
             progress.step("Flashing", done, len(starts))
 
     def start(self) -> None:

@@ -13,7 +13,15 @@ from calgen import progress
 from calgen.arrays import Ints
 from calgen.codegen.project import Project
 from calgen.codegen.wire import CONSTANTS, PROTOCOL_VERSION, RECORD, Message, Reset, Result, words
-from calgen.device.protocol import BODY_MAX, HEADER, Decoder, Identity, Reading, encode, looks_like_clone
+from calgen.device.protocol import (
+    BODY_MAX,
+    HEADER,
+    Decoder,
+    Identity,
+    Reading,
+    encode,
+    looks_like_clone,
+)
 from calgen.device.record import Record
 from calgen.device.serial_port import ResetWiring, open_port, port_errors
 from calgen.errors import CheckFailed, DeviceError
@@ -50,7 +58,10 @@ class Client:
                 for payload in self._decoder.feed(data):
                     if payload is None or payload[1] == CONSTANTS["REPLY_FLAG"]:
                         damaged = True
-                    elif HEADER.unpack_from(payload)[1:] == (message | CONSTANTS["REPLY_FLAG"], self._sequence):
+                    elif HEADER.unpack_from(payload)[1:] == (
+                        message | CONSTANTS["REPLY_FLAG"],
+                        self._sequence,
+                    ):
                         return self._accept(message, payload)
                 if damaged:
                     return True
@@ -58,7 +69,9 @@ class Client:
 
     def _accept(self, message: Message, payload: bytes) -> bytes:
         if payload[0] != PROTOCOL_VERSION:
-            raise DeviceError(f"The board speaks protocol {payload[0]}, not {PROTOCOL_VERSION}. Flash it again.")
+            raise DeviceError(
+                f"The board speaks protocol {payload[0]}, not {PROTOCOL_VERSION}. Flash it again."
+            )
         if result := payload[HEADER.size]:
             raise CheckFailed(f"The board refused '{words(message)}': {words(Result(result))}.")
         return payload[HEADER.size + 1 :]
@@ -70,7 +83,9 @@ class Client:
             self.retries += bool(heard)
             yield heard
         if heard[-1]:
-            raise DeviceError(f"The line on {self._link.port} is too noisy to use. Check the wiring and the baud rate.")
+            raise DeviceError(
+                f"The line on {self._link.port} is too noisy to use. Check the wiring and the baud rate."
+            )
         raise DeviceError(
             f"No calgen firmware answers on {self._link.port}. Check the wiring, set BOOT0 low and "
             "reset the board, or flash it first."
@@ -113,7 +128,9 @@ class Client:
                 heard.append(reply)
                 size = max(1.0, 0.7 * size)  # on a noisy line, only short frames get through
             if not isinstance(reply, bytes) or len(reply) != len(batch) * layout.itemsize:
-                raise CheckFailed("The board's reply does not fit this project's inputs and outputs.")
+                raise CheckFailed(
+                    "The board's reply does not fit this project's inputs and outputs."
+                )
             replies.append(reply)
             size, done = min(most, 1.3 * size), done + len(batch)
             progress.step("Verifying", done, len(rows))
@@ -147,7 +164,11 @@ class Client:
     def cautions(self) -> list[str]:
         """What does not stop the board, but its owner should know."""
         identity, (roms, _) = self.identify(), self.probes()
-        notes = [f"Probe {rom} looks like a DS18B20 clone: genuine ROM codes end in 0000 and a CRC." for rom in roms if looks_like_clone(rom)]
+        notes = [
+            f"Probe {rom} looks like a DS18B20 clone: genuine ROM codes end in 0000 and a CRC."
+            for rom in roms
+            if looks_like_clone(rom)
+        ]
         if not identity.crystal_ok:
             notes.append("The crystal is dead: the board runs on its internal oscillator.")
         if identity.reset_cause in (Reset.WATCHDOG, Reset.FAULT, Reset.CRYSTAL):
@@ -161,7 +182,10 @@ class Client:
     def write_record(self, record: Record) -> None:
         self.request(Message.RECORD_ERASE, bytes(4))
         for offset in range(0, len(record.data), _RECORD_CHUNK):
-            self.request(Message.RECORD_WRITE, struct.pack("<I", offset) + record.data[offset : offset + _RECORD_CHUNK])
+            self.request(
+                Message.RECORD_WRITE,
+                struct.pack("<I", offset) + record.data[offset : offset + _RECORD_CHUNK],
+            )
         self.request(Message.RECORD_COMMIT, struct.pack("<I", record.crc))
 
     def read_record(self) -> Record:
@@ -170,7 +194,9 @@ class Client:
 
         length = RECORD.unpack(chunk(0, RECORD.size))["length"]
         starts = range(0, length, _RECORD_CHUNK)
-        return Record(b"".join(chunk(start, min(_RECORD_CHUNK, length - start)) for start in starts))
+        return Record(
+            b"".join(chunk(start, min(_RECORD_CHUNK, length - start)) for start in starts)
+        )
 
 
 @contextmanager

@@ -25,21 +25,38 @@ class PortSettings(Strict):
     flasher: Literal["uart", "stlink"] | None = None  # None: the board's own
 
 
-def flash_firmware(project: Project, port: str, settings: PortSettings, force: bool = False, recalibrating: Collection[str] = ()) -> None:
+def flash_firmware(
+    project: Project,
+    port: str,
+    settings: PortSettings,
+    force: bool = False,
+    recalibrating: Collection[str] = (),
+) -> None:
     """Never touches the record, and stops first if the new firmware could not use it.
 
     That check is waived by `force`, and for boards whose UID is in `recalibrating`.
     """
     board, image = project.board, project.image()
     if len(image) > board.firmware_bytes:
-        raise InputError(f"The image is too large: {len(image):,} bytes, and {board.name} has room for {board.firmware_bytes:,}.")
+        raise InputError(
+            f"The image is too large: {len(image):,} bytes, and {board.name} has room for {board.firmware_bytes:,}."
+        )
     by_uart = (settings.flasher or board.flasher) == "uart"
-    with open_bootloader(port, board, settings.reset) if by_uart else nullcontext(StLink()) as target:
+    with (
+        open_bootloader(port, board, settings.reset) if by_uart else nullcontext(StLink()) as target
+    ):
         kib = int.from_bytes(target.read(_FLASH_SIZE_REGISTER, 4)[:2], "little")
         if kib < board.flash_kib:
-            raise DeviceError(f"The chip has {kib} KiB of flash, and {board.name} has {board.flash_kib}. Choose the right --board.")
+            raise DeviceError(
+                f"The chip has {kib} KiB of flash, and {board.name} has {board.flash_kib}. Choose the right --board."
+            )
         record = record_in_use(target.read(board.slots_address, 2 * SLOT_BYTES))
-        if record and not record.suits(project.program) and not force and record.header["uid"].hex() not in recalibrating:
+        if (
+            record
+            and not record.suits(project.program)
+            and not force
+            and record.header["uid"].hex() not in recalibrating
+        ):
             raise CheckFailed(
                 "The board holds a calibration record that this firmware could not use. Nothing "
                 "was changed. Pass --force to flash anyway, and then calibrate it again."
@@ -54,17 +71,23 @@ def present_probes(client: Client, project: Project) -> list[str]:
         return [""] * len(needed)
     reading = client.read_fresh()
     if [bool(rom) for rom in reading.roms] != needed or reading.fault == Fault.TOO_MANY_PROBES:
-        raise DeviceError(f"A record is bound to its probe, and the board reports: {reading.words}.")
+        raise DeviceError(
+            f"A record is bound to its probe, and the board reports: {reading.words}."
+        )
     return reading.roms
 
 
-def write_calibration(client: Client, project: Project, program: Program, roms: list[str], uid: str | None = None) -> Record:
+def write_calibration(
+    client: Client, project: Project, program: Program, roms: list[str], uid: str | None = None
+) -> Record:
     """Write `program`'s coefficients as the board's record, and read them back.
 
     With `uid`, any other board refuses the record.
     """
     identity = client.require_own_firmware()
-    record = Record.pack(program, uid or identity.uid, roms, identity.generation + 1, int(time.time()))
+    record = Record.pack(
+        program, uid or identity.uid, roms, identity.generation + 1, int(time.time())
+    )
     client.write_record(record)
     if client.read_record() != record:
         raise CheckFailed("The record does not read back as written. Calibrate the board again.")

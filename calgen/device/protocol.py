@@ -21,7 +21,11 @@ _FLAGS = {BELOW_RANGE: "below range", ABOVE_RANGE: "above range", SATURATED: "sa
 
 def encode(payload: bytes) -> bytes:
     body = payload + struct.pack("<I", zlib.crc32(payload))
-    return 2 * START + _SPECIAL.sub(lambda found: ESCAPE + bytes([found[0][0] ^ _FLIP]), body) + 2 * END
+    return (
+        2 * START
+        + _SPECIAL.sub(lambda found: ESCAPE + bytes([found[0][0] ^ _FLIP]), body)
+        + 2 * END
+    )
 
 
 class Decoder:
@@ -36,7 +40,10 @@ class Decoder:
         payloads: list[bytes | None] = []
         for frame in _FRAME.findall(stream):
             body = _ESCAPED.sub(lambda found: bytes([found[1][0] ^ _FLIP]), frame)
-            whole = len(body) >= HEADER.size + 4 and struct.pack("<I", zlib.crc32(body[:-4])) == body[-4:]
+            whole = (
+                len(body) >= HEADER.size + 4
+                and struct.pack("<I", zlib.crc32(body[:-4])) == body[-4:]
+            )
             payloads.append(body[:-4] if whole else None)
         return payloads
 
@@ -69,7 +76,12 @@ class Identity:
     @staticmethod
     def parse(body: bytes) -> "Identity":
         fields = IDENTITY.unpack(body)
-        kinds = {"build_id": bytes.hex, "uid": bytes.hex, "calibration": Calibration, "reset_cause": Reset}
+        kinds = {
+            "build_id": bytes.hex,
+            "uid": bytes.hex,
+            "calibration": Calibration,
+            "reset_cause": Reset,
+        }
         kinds |= {"crystal_ok": bool, "display_ok": bool}
         return Identity(**{name: kinds.get(name, int)(value) for name, value in fields.items()})  # type: ignore[operator]
 

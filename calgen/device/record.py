@@ -17,8 +17,13 @@ class Record:
     data: bytes
 
     @staticmethod
-    def pack(program: Program, uid: str, roms: list[str], generation: int, written_unix: int) -> "Record":
-        body = b"".join(bytes.fromhex(rom).ljust(8, b"\0") for rom in roms) + program.calibration_bytes()
+    def pack(
+        program: Program, uid: str, roms: list[str], generation: int, written_unix: int
+    ) -> "Record":
+        body = (
+            b"".join(bytes.fromhex(rom).ljust(8, b"\0") for rom in roms)
+            + program.calibration_bytes()
+        )
         head = RECORD.pack(
             magic=CONSTANTS["RECORD_MAGIC"],
             format=RECORD_FORMAT,
@@ -37,7 +42,11 @@ class Record:
         data = slot[CONSTANTS["RECORD_OFFSET"] :]
         header = RECORD.unpack(data)
         committed = int.from_bytes(slot[:2], "little") == CONSTANTS["RECORD_COMMITTED"]
-        if not committed or header["magic"] != CONSTANTS["RECORD_MAGIC"] or header["length"] < RECORD.size + 4:
+        if (
+            not committed
+            or header["magic"] != CONSTANTS["RECORD_MAGIC"]
+            or header["length"] < RECORD.size + 4
+        ):
             return None
         record = Record(data[: header["length"]])
         return record if zlib.crc32(record.data[:-4]) == record.crc else None
@@ -51,9 +60,14 @@ class Record:
         return int.from_bytes(self.data[-4:], "little")
 
     def suits(self, program: Program) -> bool:
-        return program.record and (self.header["format"], self.header["shape"]) == (RECORD_FORMAT, shape_id(program))
+        return program.record and (self.header["format"], self.header["shape"]) == (
+            RECORD_FORMAT,
+            shape_id(program),
+        )
 
 
 def record_in_use(slots: bytes) -> Record | None:
-    found = filter(None, (Record.in_slot(slots[start : start + SLOT_BYTES]) for start in (0, SLOT_BYTES)))
+    found = filter(
+        None, (Record.in_slot(slots[start : start + SLOT_BYTES]) for start in (0, SLOT_BYTES))
+    )
     return max(found, key=lambda record: record.header["generation"], default=None)

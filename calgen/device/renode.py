@@ -13,7 +13,9 @@ from calgen.errors import ToolError
 from calgen.toolchain.renode import renode_launcher
 
 _WAIT_S = 120
-_COMPLAINT = re.compile(r"There was an error|Could not |Errors during|No such command|does not provide|Fatal error|Error E\d+|The following methods")
+_COMPLAINT = re.compile(
+    r"There was an error|Could not |Errors during|No such command|does not provide|Fatal error|Error E\d+|The following methods"
+)
 
 
 class Renode:
@@ -21,11 +23,17 @@ class Renode:
 
     def __init__(self) -> None:
         program, environment = renode_launcher()
-        self._scratch = tempfile.TemporaryDirectory(prefix="calgen-renode-", ignore_cleanup_errors=True)
+        self._scratch = tempfile.TemporaryDirectory(
+            prefix="calgen-renode-", ignore_cleanup_errors=True
+        )
         self.directory = Path(self._scratch.name)
         models = sorted((ASSETS / "boards/stm32f1").glob("*.cs"))
         (self.directory / "models.cs").write_bytes(b"\n".join(path.read_bytes() for path in models))
-        private = {"XDG_CONFIG_HOME": str(self.directory), "TMPDIR": str(self.directory), "DOTNET_EnableDiagnostics": "0"}
+        private = {
+            "XDG_CONFIG_HOME": str(self.directory),
+            "TMPDIR": str(self.directory),
+            "DOTNET_EnableDiagnostics": "0",
+        }
         self._process = subprocess.Popen(
             [program, "--console", "--disable-gui", "--plain", "--hide-log"],
             cwd=self.directory,
@@ -64,7 +72,9 @@ class Renode:
             heard: list[str] = []
             while not heard or f"<done {self._marks}>" not in heard[-1]:
                 try:
-                    line = self._lines.get(timeout=0.5 if any(map(_COMPLAINT.search, heard)) else _WAIT_S)
+                    line = self._lines.get(
+                        timeout=0.5 if any(map(_COMPLAINT.search, heard)) else _WAIT_S
+                    )
                 except queue.Empty:
                     line = None
                 if line is None:
@@ -73,7 +83,9 @@ class Renode:
             output = "".join(heard)
             if line is None or _COMPLAINT.search(output):
                 start = found.start() if (found := _COMPLAINT.search(output)) else -400
-                raise ToolError(f"Renode failed: {' '.join(output[start:].split())[:1500] or 'it ended or hung'}")
+                raise ToolError(
+                    f"Renode failed: {' '.join(output[start:].split())[:1500] or 'it ended or hung'}"
+                )
             return output
 
     @property

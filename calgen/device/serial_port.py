@@ -17,15 +17,23 @@ ResetWiring = Literal["manual", "dtr", "rts", "dtr-inverted", "rts-inverted"]
 
 
 def usb_ports() -> dict[str, str]:
-    return {port.device: port.description for port in sorted(list_ports.comports()) if port.vid is not None}
+    return {
+        port.device: port.description
+        for port in sorted(list_ports.comports())
+        if port.vid is not None
+    }
 
 
 def only_port() -> str:
     ports = usb_ports()
     if not ports:
-        raise DeviceError("No USB serial port was found. Plug the board in, or use --port renode to simulate one.")
+        raise DeviceError(
+            "No USB serial port was found. Plug the board in, or use --port renode to simulate one."
+        )
     if len(ports) > 1:
-        raise InputError(f"There are several serial ports: {', '.join(ports)}. Choose one with --port.")
+        raise InputError(
+            f"There are several serial ports: {', '.join(ports)}. Choose one with --port."
+        )
     (port,) = ports
     progress.message(f"Using {port}, the only USB serial port.")
     return port
@@ -44,8 +52,16 @@ def port_errors(port: str) -> Iterator[None]:
         if not isinstance(error, OSError) and type(error).__module__ != "termios":
             raise
         number = getattr(error, "errno", None)
-        reason = "another program has it open" if number == 11 else os.strerror(number) if number else error
-        raise DeviceError(f"Cannot use {port}: {reason}. Check the cable, the name and your permissions.") from error
+        reason = (
+            "another program has it open"
+            if number == 11
+            else os.strerror(number)
+            if number
+            else error
+        )
+        raise DeviceError(
+            f"Cannot use {port}: {reason}. Check the cable, the name and your permissions."
+        ) from error
 
 
 def set_lines(link: serial.Serial, wiring: ResetWiring, reset: bool, boot0: bool) -> None:
@@ -63,10 +79,14 @@ def pulse_reset(link: serial.Serial, wiring: ResetWiring, boot0: bool) -> None:
 
 
 @contextmanager
-def open_port(port: str, baud: int, wiring: ResetWiring = "manual", **framing: Any) -> Iterator[serial.Serial]:
+def open_port(
+    port: str, baud: int, wiring: ResetWiring = "manual", **framing: Any
+) -> Iterator[serial.Serial]:
     # A pseudo-terminal takes neither parity nor control lines.
     pty = is_pty(port)
-    link = serial.Serial(baudrate=baud, timeout=0.02, write_timeout=3, exclusive=True, **({} if pty else framing))
+    link = serial.Serial(
+        baudrate=baud, timeout=0.02, write_timeout=3, exclusive=True, **({} if pty else framing)
+    )
     set_lines(link, "manual" if pty else wiring, reset=False, boot0=False)
     link.port = port
     with port_errors(port):

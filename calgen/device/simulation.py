@@ -36,7 +36,9 @@ def _system_memory(flash_kib: int, uid: str) -> bytes:
     struct.pack_into("<64I", rom, 0, RAM_START + 0x200, *[_ROM + _TRAP + 1] * 63)
     # Every handler writes to an address that the chip's model reports. Then come a loop,
     # and an undefined instruction with interrupts on.
-    struct.pack_into("<4HI4xHxx2H", rom, _TRAP, 0x4801, 0x6000, 0xE7FE, 0, 0x40023FFC, 0xE7FE, 0xB662, 0xDE00)
+    struct.pack_into(
+        "<4HI4xHxx2H", rom, _TRAP, 0x4801, 0x6000, 0xE7FE, 0, 0x40023FFC, 0xE7FE, 0xB662, 0xDE00
+    )
     struct.pack_into("<H6x12s", rom, 0x7E0, flash_kib, bytes.fromhex(uid))
     return bytes(rom)
 
@@ -49,13 +51,21 @@ class SimulatedBoard:
         self.uid = SIMULATED_UID_PREFIX + hashlib.sha256(b"board %d" % number).hexdigest()[:16]
         self.port = str(renode.directory / f"{self._machine}.pty")
         folder, board = renode.directory, project.board
-        (folder / "board.repl").write_text(render("renode/board.repl", board=board, flash_start=FLASH_START, ram_start=RAM_START))
+        (folder / "board.repl").write_text(
+            render("renode/board.repl", board=board, flash_start=FLASH_START, ram_start=RAM_START)
+        )
         (folder / f"{self._machine}.rom").write_bytes(_system_memory(board.flash_kib, self.uid))
         if not bootloader:
             (folder / f"{self._machine}.bin").write_bytes(project.image()[: board.flash_bytes])
-        renode.run(*render("renode/board.resc", machine=self._machine, bootloader=bootloader, port=self.port).splitlines())
+        renode.run(
+            *render(
+                "renode/board.resc", machine=self._machine, bootloader=bootloader, port=self.port
+            ).splitlines()
+        )
         self.set_display(0x27)
-        for index, (binding, channel) in enumerate(zip(project.manifest.bindings, project.program.inputs, strict=True)):
+        for index, (binding, channel) in enumerate(
+            zip(project.manifest.bindings, project.program.inputs, strict=True)
+        ):
             if binding.kind == "ds18b20":
                 self.add_probe(binding.rom_bytes.hex() if binding.rom else probe_rom(number))
             if binding.kind != "host":
@@ -85,7 +95,11 @@ class SimulatedBoard:
         elif binding.kind == "host":
             raise ValueError("this input comes from the host: use Client.set_inputs")
         else:
-            self._chip("SetAdc" if binding.kind == "adc" else "SetFrequency", binding.channel, round(max(reading, 0) * 1e6))
+            self._chip(
+                "SetAdc" if binding.kind == "adc" else "SetFrequency",
+                binding.channel,
+                round(max(reading, 0) * 1e6),
+            )
 
     def set_temperature(self, celsius: float, probe: int = 0) -> None:
         self._chip("SetTemperature", probe, round(celsius * 1e6))
@@ -164,7 +178,9 @@ class Simulator:
         self.renode = Renode()
         self.boards: list[SimulatedBoard] = []
 
-    def add_boards(self, project: Project, count: int = 1, bootloader: bool | None = None) -> list[SimulatedBoard]:
+    def add_boards(
+        self, project: Project, count: int = 1, bootloader: bool | None = None
+    ) -> list[SimulatedBoard]:
         """With `bootloader` they are blank and wait in it: the default wherever the board's UART reaches it."""
         blank = project.board.uart == 1 if bootloader is None else bootloader
         if self.boards:
@@ -172,7 +188,11 @@ class Simulator:
         numbers = range(len(self.boards), len(self.boards) + count)
         added = [SimulatedBoard(self.renode, project, number, blank) for number in numbers]
         self.boards += added
-        self.renode.run('emulation SetGlobalQuantum "0.002"', "emulation SetGlobalAdvanceImmediately true", "start")
+        self.renode.run(
+            'emulation SetGlobalQuantum "0.02"',
+            "emulation SetGlobalAdvanceImmediately true",
+            "start",
+        )
         return added
 
     def close(self) -> None:

@@ -29,9 +29,13 @@ class Channel(Strict):
         if not self.min < self.max:
             raise ValueError(f"the range of '{self.name}' is empty")
         if max(-self.min, self.max) / self.scale >= INT32_MAX:
-            raise ValueError(f"a scale of {self.scale:g} puts '{self.name}' beyond int32; use a larger one")
+            raise ValueError(
+                f"a scale of {self.scale:g} puts '{self.name}' beyond int32; use a larger one"
+            )
         if self.code_min == self.code_max:
-            raise ValueError(f"a scale of {self.scale:g} leaves '{self.name}' one code; use a smaller one")
+            raise ValueError(
+                f"a scale of {self.scale:g} leaves '{self.name}' one code; use a smaller one"
+            )
         if self.transform == "log" and self.code_min < 1:
             raise ValueError(f"'{self.name}' must be positive for its logarithm")
         return self

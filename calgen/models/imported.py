@@ -38,14 +38,16 @@ class Chain:
     def affine(self, gain: Floats | float = 1.0, offset: Floats | float = 0.0) -> None:
         gains = np.broadcast_to(np.ravel(gain), self.biases.shape)
         self.weights = self.weights * gains[:, None]
-        self.biases = self.biases * gains + np.ravel(offset)
+        self.biases = self.biases * gains + np.broadcast_to(np.ravel(offset), gains.shape)
 
     def activate(self, activation: Activation) -> None:
         if activation != "identity":
             self.layers.append(Layer.of(self.weights, self.biases, activation))
             self._restart(len(self.biases))
 
-    def finish(self, ranges: Ranges, output_names: Sequence[str], scales: Mapping[str, float]) -> Model:
+    def finish(
+        self, ranges: Ranges, output_names: Sequence[str], scales: Mapping[str, float]
+    ) -> Model:
         layers = [*self.layers, Layer.of(self.weights, self.biases, "identity")]
         count = len(self.biases)
         names = list(output_names) or (["y"] if count == 1 else [f"y{i + 1}" for i in range(count)])
@@ -57,7 +59,9 @@ class Chain:
                 raise InputError(f"The range of '{name}' must run from low to high.")
             ends = np.array([low, high], float)
             inputs.append(make_channel(name, "", scales.get(name) or input_scale(ends), ends))
-        layers[0] = layers[0].before(np.array([1 / c.gain for c in inputs]), np.array([c.offset for c in inputs]))
+        layers[0] = layers[0].before(
+            np.array([1 / c.gain for c in inputs]), np.array([c.offset for c in inputs])
+        )
         probes = np.clip(np.random.default_rng(0).uniform(-1.2, 1.2, (20_000, len(inputs))), -1, 1)
         outputs, budgets = [], []
         for name, values in zip(names, Network(layers=layers)(probes).T, strict=True):
@@ -68,7 +72,9 @@ class Chain:
             outputs.append(make_channel(name, "", scale, values))
         gains = np.array([channel.gain for channel in outputs])
         layers[-1] = layers[-1].after(gains, -gains * [channel.offset for channel in outputs])
-        return Model(inputs=inputs, outputs=outputs, function=Network(layers=layers), error_budget=budgets)
+        return Model(
+            inputs=inputs, outputs=outputs, function=Network(layers=layers), error_budget=budgets
+        )
 
 
 def from_sklearn(
@@ -95,7 +101,9 @@ def from_sklearn(
     for step in [scaler, *scalers]:
         if step not in (None, "passthrough"):
             chain.affine(*_gain_and_offset(step, len(ranges)))
-    for index, (weights, biases) in enumerate(zip(network.coefs_, network.intercepts_, strict=True)):
+    for index, (weights, biases) in enumerate(
+        zip(network.coefs_, network.intercepts_, strict=True)
+    ):
         chain.activate(network.activation if index else "identity")
         chain.linear(np.asarray(weights, float))
         chain.affine(offset=biases)
@@ -107,8 +115,12 @@ def from_sklearn(
 
 def _gain_and_offset(scaler: Any, width: int) -> tuple[Floats, Floats]:
     kind = type(scaler).__name__
-    if kind not in ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler") or getattr(scaler, "clip", False):
-        raise InputError(f"The step {kind} is not supported: only linear scalers are, without clipping.")
+    if kind not in ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler") or getattr(
+        scaler, "clip", False
+    ):
+        raise InputError(
+            f"The step {kind} is not supported: only linear scalers are, without clipping."
+        )
     if scaler.n_features_in_ != width:
         raise InputError(f"The {kind} takes {scaler.n_features_in_} values, not {width}.")
     at_zero, at_step = scaler.transform(np.outer([0.0, 2.0**20], np.ones(width)))

@@ -86,7 +86,9 @@ class Model(Strict):
         middle = np.array([channel.denormalise(np.zeros(1))[0] for channel in self.inputs])
         shifts = []
         for index, channel in enumerate(self.inputs):
-            candidates = np.arange(max(1, ((channel.code_max - channel.code_min) // 4).bit_length()))
+            candidates = np.arange(
+                max(1, ((channel.code_max - channel.code_min) // 4).bit_length())
+            )
             pair = []
             for code, inward in ((channel.code_min, 1), (channel.code_max, -1)):
                 x = np.tile(middle, (len(candidates) + 1, 1))

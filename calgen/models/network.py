@@ -35,7 +35,9 @@ class Layer(Strict):
 
     def after(self, gain: Floats, offset: Floats) -> "Layer":
         """This linear layer with `output x gain + offset` folded in behind it."""
-        return Layer.of(np.array(self.weights) * gain[:, None], self.biases * gain + offset, "identity")
+        return Layer.of(
+            np.array(self.weights) * gain[:, None], self.biases * gain + offset, "identity"
+        )
 
 
 class Network(Family):

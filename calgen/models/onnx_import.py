@@ -51,7 +51,9 @@ def from_onnx(
             continue
         names = [name for name in node.input if name]
         if [name for name in names if name not in constants] != [flowing]:
-            raise InputError(f"{path} branches at a {node.op_type}; only a chain of layers is supported.")
+            raise InputError(
+                f"{path} branches at a {node.op_type}; only a chain of layers is supported."
+            )
         operands = [constants[name] for name in names if name in constants]
         try:
             _apply(chain, node.op_type, operands, options, names[0] == flowing)
@@ -66,7 +68,9 @@ def from_onnx(
     return chain.finish(ranges, outputs, scales or {})
 
 
-def _apply(chain: Chain, op: str, operands: list[Floats], options: dict[str, Any], flow_first: bool) -> None:
+def _apply(
+    chain: Chain, op: str, operands: list[Floats], options: dict[str, Any], flow_first: bool
+) -> None:
     if (
         (op in ("Gemm", "MatMul", "Div") and not flow_first)
         or options.get("transA")
@@ -76,7 +80,9 @@ def _apply(chain: Chain, op: str, operands: list[Floats], options: dict[str, Any
     if op in _ACTIVATIONS:
         chain.activate(_ACTIVATIONS[op])
     elif op in ("Gemm", "MatMul"):
-        chain.linear((operands[0].T if options.get("transB") else operands[0]) * options.get("alpha", 1))
+        chain.linear(
+            (operands[0].T if options.get("transB") else operands[0]) * options.get("alpha", 1)
+        )
         if len(operands) > 1:
             chain.affine(offset=operands[1] * options.get("beta", 1))
     elif op == "Add":

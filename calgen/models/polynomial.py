@@ -29,7 +29,9 @@ class Polynomial(Family):
 
 def describe_terms(terms: Terms) -> str:
     degrees = ", ".join(str(degree) for degree in np.max(terms, axis=0))
-    return f"polynomial of degree {degrees}" + (f" ({len(terms)} terms)" if len(terms[0]) > 1 else "")
+    return f"polynomial of degree {degrees}" + (
+        f" ({len(terms)} terms)" if len(terms[0]) > 1 else ""
+    )
 
 
 def chebyshev_basis(z: Floats, terms: Terms) -> Floats:

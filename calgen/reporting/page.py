@@ -23,7 +23,9 @@ def model_page(model: Model, project: Project | None = None) -> str:
         program=program,
         build=build,
         verification=verification,
-        fit_plots=[plots.fit_plots(model, evidence, index) for index in range(len(model.outputs))] if evidence else [],
+        fit_plots=[plots.fit_plots(model, evidence, index) for index in range(len(model.outputs))]
+        if evidence
+        else [],
         training_plots=plots.training_plots(evidence) if evidence else [],
         conversion_plots=plots.conversion_plots(model, program) if program else [],
     )

@@ -67,7 +67,9 @@ def _label(channel: Channel, what: str = "") -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, colour: str = _BLUE, label: str | None = None) -> None:
+def _dots(
+    axes: Axes, x: np.ndarray, y: np.ndarray, colour: str = _BLUE, label: str | None = None
+) -> None:
     axes.plot(x, y, "o", color=colour, markersize=3, alpha=0.75, markeredgewidth=0, label=label)
 
 
@@ -104,7 +106,14 @@ def fit_plots(model: Model, evidence: Evidence, index: int) -> list[Plot]:
     if len(inputs) == 1:
         plots.append(_plot("The fitted curve", curve, inputs[0], _label(output)))
     elif len(inputs) == 2:
-        plots.append(_plot(f"The fitted surface: contours of {_label(output)}", surface, inputs[0], _label(inputs[1])))
+        plots.append(
+            _plot(
+                f"The fitted surface: contours of {_label(output)}",
+                surface,
+                inputs[0],
+                _label(inputs[1]),
+            )
+        )
     else:
         plots.append(_plot("Model against reference", parity, output, _label(output, "model")))
     for channel, column in zip(inputs, x.T, strict=True):
@@ -135,12 +144,23 @@ def conversion_plots(model: Model, program: Program) -> list[Plot]:
     codes = codes_of(model.inputs, denormalise_all(model.inputs, shares))
     errors = evaluate(program, codes)[0] - model.in_codes(codes.astype(float))
     plots = []
-    for output, own, budget in zip(model.outputs, errors.T, program.guarantees.error_budget, strict=True):
+    for output, own, budget in zip(
+        model.outputs, errors.T, program.guarantees.error_budget, strict=True
+    ):
 
-        def draw(axes: Axes, values: np.ndarray = own * output.scale, budget: float = budget) -> None:
+        def draw(
+            axes: Axes, values: np.ndarray = own * output.scale, budget: float = budget
+        ) -> None:
             _dots(axes, codes[:, 0] * model.inputs[0].scale, values, label="integer minus float")
             axes.axhline(budget, color=_ORANGE, linestyle="--", label="budget")
             axes.axhline(-budget, color=_ORANGE, linestyle="--")
 
-        plots.append(_plot(f"Conversion error of {output.name}, at 600 codes", draw, model.inputs[0], _label(output, "error")))
+        plots.append(
+            _plot(
+                f"Conversion error of {output.name}, at 600 codes",
+                draw,
+                model.inputs[0],
+                _label(output, "error"),
+            )
+        )
     return plots

@@ -48,7 +48,9 @@ def unit_resolution(model: Model, resolution_bits: int = 12) -> float:
     middle = np.array([channel.denormalise(np.zeros(1))[0] for channel in model.inputs])
     steps = np.array([channel.scale for channel in model.inputs])
     steps[0] *= 2 ** (12 - resolution_bits) if model.sensor else 1
-    return float(np.linalg.norm(model.predict(middle + np.diag(steps))[:, 0] - model.predict(middle)[0, 0]))
+    return float(
+        np.linalg.norm(model.predict(middle + np.diag(steps))[:, 0] - model.predict(middle)[0, 0])
+    )
 
 
 def reader_project(plan: Plan, directory: Path) -> Project:
@@ -82,9 +84,15 @@ def acquire(
         raise InputError("The plan has no `set_points`.")
     plan.require_feasible(0 if project else DS18B20_SCALE * 2 ** (12 - plan.firmware.resolution))
     with sole_use(path), closing(tray):
-        firmware = built_project(project or reader_project(plan, path.with_name(f"{path.stem}-firmware")))
+        firmware = built_project(
+            project or reader_project(plan, path.with_name(f"{path.stem}-firmware"))
+        )
         plan.require_feasible(unit_resolution(firmware.model, firmware.manifest.resolution))
-        journal = Journal(path, firmware.program.inputs, firmware.program.outputs[0].model_copy(update={"unit": plan.unit}))
+        journal = Journal(
+            path,
+            firmware.program.inputs,
+            firmware.program.outputs[0].model_copy(update={"unit": plan.unit}),
+        )
 
         def enrol(port: str) -> str:
             client = tray.ensure_firmware(port, firmware)
@@ -97,9 +105,17 @@ def acquire(
             units = dict.fromkeys(tray.each(enrol).values(), "")
             problems = dict(tray.troubles)
             if not units:
-                raise DeviceError(f"No board is ready. {' '.join(list(problems.values())[:1]) or 'Name each with --port.'}")
+                raise DeviceError(
+                    f"No board is ready. {' '.join(list(problems.values())[:1]) or 'Name each with --port.'}"
+                )
             problems |= Sweep(bench, tray, firmware, journal).run(plan.set_points, units)
     known = sorted({unit for unit, _, _ in journal.done})
-    complete = [unit for unit in known if all((unit, point, "") in journal.done for point in plan.set_points)]
-    absent = {unit: "it is incomplete, and was not on the tray" for unit in known if unit not in complete}
+    complete = [
+        unit
+        for unit in known
+        if all((unit, point, "") in journal.done for point in plan.set_points)
+    ]
+    absent = {
+        unit: "it is incomplete, and was not on the tray" for unit in known if unit not in complete
+    }
     return Acquisition(path, complete, absent | problems)

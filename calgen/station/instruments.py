@@ -54,7 +54,9 @@ class Profile(Strict):
 def load_profile(name: str) -> Profile:
     known = {path.stem: path for path in (ASSETS / "instruments").glob("*.toml")}
     if name not in known and not name.endswith(".toml"):
-        raise InputError(f"No instrument profile is called '{name}'.{suggestion(name, known)} Known: {', '.join(sorted(known))}.")
+        raise InputError(
+            f"No instrument profile is called '{name}'.{suggestion(name, known)} Known: {', '.join(sorted(known))}."
+        )
     return validate(Profile, read_toml(known.get(name, Path(name))), name)
 
 
@@ -67,7 +69,9 @@ class Instrument:
     def send(self, commands: list[str], value: float = 0.0) -> None:
         with port_errors(self._link.port):
             for command in commands:
-                self._link.write((command.replace("{value}", f"{value:.2f}") + self.profile.terminator).encode())
+                self._link.write(
+                    (command.replace("{value}", f"{value:.2f}") + self.profile.terminator).encode()
+                )
                 self._link.flush()
                 time.sleep(self.profile.pause_s)
 
@@ -82,16 +86,28 @@ class Instrument:
                 while time.monotonic() < deadline:
                     heard += self._link.read(self._link.in_waiting or 1).decode("latin-1")
                     # An echo of a command is no number, and a line counts only once it has ended.
-                    for reply in filter(None, (_REPLY.fullmatch(line.strip()) for line in re.split(r"[\r\n]", heard)[:-1])):
+                    for reply in filter(
+                        None,
+                        (
+                            _REPLY.fullmatch(line.strip())
+                            for line in re.split(r"[\r\n]", heard)[:-1]
+                        ),
+                    ):
                         self._read_at = time.monotonic()
                         return self._number(reply)
-        raise DeviceError(f"The instrument on {self._link.port} gave no number for {command} (heard {heard[-40:]!r}). Check its cable and profile.")
+        raise DeviceError(
+            f"The instrument on {self._link.port} gave no number for {command} (heard {heard[-40:]!r}). Check its cable and profile."
+        )
 
     def _number(self, reply: re.Match[str]) -> float:
         if abs(float(reply[1])) >= OVERLOAD:
-            raise DeviceError(f"The instrument on {self._link.port} reads an overload. Check its probe.")
+            raise DeviceError(
+                f"The instrument on {self._link.port} reads an overload. Check its probe."
+            )
         if reply[2].upper() in ("F", "K"):
-            raise DeviceError(f"The instrument on {self._link.port} is set to {reply[2]}. Set it to Celsius.")
+            raise DeviceError(
+                f"The instrument on {self._link.port} is set to {reply[2]}. Set it to Celsius."
+            )
         return float(reply[1])
 
 
@@ -108,10 +124,15 @@ class Bench:
         if self.bath:
             self.bath.send(self.bath.profile.set, set_point)
         else:
-            self.ask(f"Set the bath to {set_point:g} {self.plan.unit}. Press Enter when it is there: ")
+            self.ask(
+                f"Set the bath to {set_point:g} {self.plan.unit}. Press Enter when it is there: "
+            )
 
     def bath_settled(self) -> bool:
-        return not (self.bath and self.bath.profile.stable) or self.bath.query(self.bath.profile.stable) == 1
+        return (
+            not (self.bath and self.bath.profile.stable)
+            or self.bath.query(self.bath.profile.stable) == 1
+        )
 
     def read_reference(self) -> float | None:
         return self.reference.query(self.reference.profile.read or "") if self.reference else None
@@ -125,7 +146,9 @@ class Bench:
                 continue
             if abs(value - set_point) <= self.plan.stability.approach:
                 return value
-            progress.message(f"That is more than {self.plan.stability.approach:g} from the set point.")
+            progress.message(
+                f"That is more than {self.plan.stability.approach:g} from the set point."
+            )
 
     def make_safe(self) -> None:
         safe = f"{self.plan.bath.safe_set_point:g} {self.plan.unit}"
@@ -134,13 +157,18 @@ class Bench:
             return
         profile = self.bath.profile
         try:
-            self.bath.send([command for command in profile.set if "{value}" in command] + profile.off, self.plan.bath.safe_set_point)
+            self.bath.send(
+                [command for command in profile.set if "{value}" in command] + profile.off,
+                self.plan.bath.safe_set_point,
+            )
         except DeviceError:
             progress.message(f"THE BATH COULD NOT BE REACHED. Set it back to {safe} by hand.")
 
 
 def _nobody(question: str) -> str:
-    raise InputError("The plan has a manual instrument, and there is nobody to ask. Pass `ask=input`.")
+    raise InputError(
+        "The plan has a manual instrument, and there is nobody to ask. Pass `ask=input`."
+    )
 
 
 @contextmanager
@@ -148,14 +176,23 @@ def open_bench(plan: Plan, ask: Ask | None) -> Iterator[Bench]:
     """Leaves the bath at its safe set point, and off where it can be, however the run ends."""
     with ExitStack() as stack:
         opened: dict[str, Instrument | None] = {}
-        for role, settings, needs in (("bath", plan.bath, "set"), ("reference", plan.reference, "read")):
+        for role, settings, needs in (
+            ("bath", plan.bath, "set"),
+            ("reference", plan.reference, "read"),
+        ):
             if settings.profile == MANUAL:
                 opened[role] = None
                 continue
             profile = load_profile(settings.profile)
             if not getattr(profile, needs) or not settings.port:
-                raise InputError(f"The {role} needs a `port`, and a profile with a `{needs}` command.")
-            link = stack.enter_context(open_port(settings.port, profile.baud, bytesize=profile.data_bits, parity=profile.parity))
+                raise InputError(
+                    f"The {role} needs a `port`, and a profile with a `{needs}` command."
+                )
+            link = stack.enter_context(
+                open_port(
+                    settings.port, profile.baud, bytesize=profile.data_bits, parity=profile.parity
+                )
+            )
             opened[role] = Instrument(link, profile)
             if role == "bath":
                 stack.callback(Bench(plan, opened[role], None, _nobody).make_safe)

@@ -29,7 +29,12 @@ class Journal:
         self._inputs, self._output = inputs, output
         readings = [_titled(channel.name, channel.unit) for channel in inputs]
         self._header = ["time", UNIT, _titled(SET_POINT, output.unit), *readings]
-        self._header += [_titled(REFERENCE, output.unit), _titled(INDICATED, output.unit), "calibration", "samples"]
+        self._header += [
+            _titled(REFERENCE, output.unit),
+            _titled(INDICATED, output.unit),
+            "calibration",
+            "samples",
+        ]
         self._log = CsvLog(path, self._header)
         rows = self.rows()
         counts = Counter(map(self._key, rows))
@@ -43,15 +48,31 @@ class Journal:
         return row[1], float(row[2]), row[-2]
 
     def rows(self) -> list[list[str]]:
-        return [row for row in csv.reader(io.StringIO(read_bytes(self._log.path).decode())) if row][1:]
+        return [row for row in csv.reader(io.StringIO(read_bytes(self._log.path).decode())) if row][
+            1:
+        ]
 
     def add(self, set_point: float, samples: list[Sample], calibration: str) -> None:
         """`calibration` names what the board held, where the measurement is a check of that."""
         rows = []
         for sample in samples:
             reading = sample.sighting.reading
-            values = [float(c.format(code)) for c, code in zip(self._inputs, reading.inputs or [], strict=True)]
+            values = [
+                float(c.format(code))
+                for c, code in zip(self._inputs, reading.inputs or [], strict=True)
+            ]
             indicated = float(self._output.format(reading.outputs[0])) if reading.outputs else ""
-            rows.append([sample.time, sample.sighting.unit, set_point, *values, sample.reference, indicated, calibration, len(samples)])
+            rows.append(
+                [
+                    sample.time,
+                    sample.sighting.unit,
+                    set_point,
+                    *values,
+                    sample.reference,
+                    indicated,
+                    calibration,
+                    len(samples),
+                ]
+            )
         self._log.append(rows)
         self.done.add((samples[0].sighting.unit, set_point, calibration))

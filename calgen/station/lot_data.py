@@ -36,16 +36,21 @@ def _with_journal_defaults(job: Job, table: Table) -> Job:
         "input": job.input or [column.header for column in table.columns[3:-4]],
         "output": job.output or [REFERENCE],
         "sensor": job.sensor or ("ds18b20" if has_probe and not job.source else None),
-        "simulated": job.simulated or any(label.startswith(SIMULATED_UID_PREFIX) for label in labels),
+        "simulated": job.simulated
+        or any(label.startswith(SIMULATED_UID_PREFIX) for label in labels),
     }
     return job.model_copy(update=changes)
 
 
-def read_lot(job: Job, unit_column: str, as_left: Mapping[str, float | str] | None, also: Sequence[str] = ()) -> LotData:
+def read_lot(
+    job: Job, unit_column: str, as_left: Mapping[str, float | str] | None, also: Sequence[str] = ()
+) -> LotData:
     table = read_table(job.data, job)
     job = _with_journal_defaults(job, table)
     # One unit's rows follow another's, which is no log with ramps; and sheets are units here, not groups.
-    samples = select_samples(table, job.model_copy(update={"keep_ramps": True}), [unit_column, *also, *(as_left or {})])
+    samples = select_samples(
+        table, job.model_copy(update={"keep_ramps": True}), [unit_column, *also, *(as_left or {})]
+    )
     samples = samples if job.group else replace(samples, group_name=None)
     for note in samples.table.notes[len(table.notes) :]:
         progress.message(note)
@@ -53,4 +58,9 @@ def read_lot(job: Job, unit_column: str, as_left: Mapping[str, float | str] | No
     if held.all():
         raise InputError("--as-left leaves no rows to fit.")
     fitted = samples.take(~held)
-    return LotData(job, fitted, split_units(fitted, unit_column), split_units(samples.take(held), unit_column) if held.any() else {})
+    return LotData(
+        job,
+        fitted,
+        split_units(fitted, unit_column),
+        split_units(samples.take(held), unit_column) if held.any() else {},
+    )

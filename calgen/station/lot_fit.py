@@ -30,7 +30,9 @@ def split_units(samples: Samples, column: str) -> dict[str, Samples]:
     """In order of first appearance."""
     labels = samples.table.column(column).labels()
     if (labels == "").any():
-        raise InputError(f"{samples.table.place(np.flatnonzero(labels == ''))}: the column '{column}' is empty. Name each row's unit.")
+        raise InputError(
+            f"{samples.table.place(np.flatnonzero(labels == ''))}: the column '{column}' is empty. Name each row's unit."
+        )
     names, first, index = np.unique(labels, return_index=True, return_inverse=True)
     rows = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
     return {str(names[unit]): samples.take(rows[unit]) for unit in np.argsort(first)}
@@ -38,7 +40,7 @@ def split_units(samples: Samples, column: str) -> dict[str, Samples]:
 
 def _run_chunk(work: Callable[..., T], chunk: Sequence[tuple[Any, ...]]) -> list[T | CalgenError]:
     results: list[T | CalgenError] = []
-    with threadpool_limits(1):
+    with threadpool_limits(1), progress.listening(progress.Listener()):
         for arguments in chunk:
             try:
                 results.append(work(*arguments))
@@ -47,14 +49,18 @@ def _run_chunk(work: Callable[..., T], chunk: Sequence[tuple[Any, ...]]) -> list
     return results
 
 
-def for_each_unit(task: str, work: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> list[T | CalgenError]:
+def for_each_unit(
+    task: str, work: Callable[..., T], jobs: Sequence[tuple[Any, ...]]
+) -> list[T | CalgenError]:
     """On every core, once there are enough to pay for starting the workers. A unit's error is its result."""
     from joblib import Parallel, delayed
 
     chunks = [jobs[start : start + _CHUNK] for start in range(0, len(jobs), _CHUNK)]
     workers = min(os.cpu_count() or 1, max(len(chunks) // 3, 1))
     results: list[T | CalgenError] = []
-    for done in Parallel(workers, return_as="generator")(delayed(_run_chunk)(work, chunk) for chunk in chunks):
+    for done in Parallel(workers, return_as="generator")(
+        delayed(_run_chunk)(work, chunk) for chunk in chunks
+    ):
         results += done
         progress.step(task, len(results), len(jobs))
     return results
@@ -66,7 +72,11 @@ def choose_shape(lot: Samples, units: list[Samples], settings: FitSettings) -> S
     if fixed := fixed_candidate(settings, len(lot.inputs)):
         return Shape(fixed, frames[0])
     # A record is small and every unit must share its form, which polynomials suit.
-    asked = settings.model_copy(update={"model": "polynomial"}) if settings.family == "auto" else settings
+    asked = (
+        settings.model_copy(update={"model": "polynomial"})
+        if settings.family == "auto"
+        else settings
+    )
     jury = [units[index] for index in np.unique(np.linspace(0, len(units) - 1, _JURY).astype(int))]
     verdicts = for_each_unit("Choosing a shape", _scores, [(unit, asked) for unit in jury])
     votes: dict[str, list[_Vote]] = defaultdict(list)
@@ -76,9 +86,15 @@ def choose_shape(lot: Samples, units: list[Samples], settings: FitSettings) -> S
     if not votes:
         raise next(verdict for verdict in verdicts if isinstance(verdict, CalgenError))
     quorum = 0.8 * max(map(len, votes.values()))
-    ranked = [(float(np.mean([vote.regret for vote in own])), own[0]) for own in votes.values() if len(own) >= quorum]
+    ranked = [
+        (float(np.mean([vote.regret for vote in own])), own[0])
+        for own in votes.values()
+        if len(own) >= quorum
+    ]
     best = min(regret for regret, _ in ranked)
-    chosen = min((vote for regret, vote in ranked if regret <= best + _TIE), key=lambda vote: vote.cost)
+    chosen = min(
+        (vote for regret, vote in ranked if regret <= best + _TIE), key=lambda vote: vote.cost
+    )
     return Shape(chosen.candidate, chosen.inputs)
 
 
@@ -108,12 +124,18 @@ def _fit_unit(unit: Samples, settings: FitSettings, shape: Shape, keep_outliers:
     return Fit(screened, settings).model(outliers, shape)
 
 
-def fit_units(lot: Samples, units: dict[str, Samples], settings: FitSettings, keep_outliers: bool) -> dict[str, Model | CalgenError]:
+def fit_units(
+    lot: Samples, units: dict[str, Samples], settings: FitSettings, keep_outliers: bool
+) -> dict[str, Model | CalgenError]:
     """Every model gets the same scales, since one firmware reads them all."""
     scales = {channel.name: channel.scale for channel in describe_channels(lot, settings)[0]}
     shared = settings.model_copy(update={"scale": settings.scale | scales, "tolerance": None})
     shape = choose_shape(lot, list(units.values()), shared)
-    results = for_each_unit("Fitting units", _fit_unit, [(unit, shared, shape, keep_outliers) for unit in units.values()])
+    results = for_each_unit(
+        "Fitting units",
+        _fit_unit,
+        [(unit, shared, shape, keep_outliers) for unit in units.values()],
+    )
     models = [model for model in results if isinstance(model, Model)]
     if not models:
         raise next(error for error in results if isinstance(error, CalgenError))
@@ -126,27 +148,50 @@ def fit_units(lot: Samples, units: dict[str, Samples], settings: FitSettings, ke
     ]
 
     def in_common(model: Model) -> Model:
-        outputs = [c.model_copy(update={"scale": step}) for c, step in zip(model.outputs, steps, strict=True)]
+        outputs = [
+            c.model_copy(update={"scale": step})
+            for c, step in zip(model.outputs, steps, strict=True)
+        ]
         return model.model_copy(update={"outputs": outputs, "error_budget": budget.tolist()})
 
-    return {unit: in_common(own) if isinstance(own, Model) else own for unit, own in zip(units, results, strict=True)}
+    return {
+        unit: in_common(own) if isinstance(own, Model) else own
+        for unit, own in zip(units, results, strict=True)
+    }
 
 
 def unlike_the_lot(models: dict[str, Model], lot: Samples) -> dict[str, str]:
     """Units whose curve, or whose scatter, stands far from the others'."""
     if len(models) < 4:
         return {}
-    low, high = np.median([[(c.min, c.max) for c in model.inputs] for model in models.values()], axis=0).T
+    low, high = np.median(
+        [[(c.min, c.max) for c in model.inputs] for model in models.values()], axis=0
+    ).T
     x = lot.x
     inside = x[np.all((x >= low) & (x <= high), axis=1)]
     probes = (inside if len(inside) else x)[:: len(inside) // 50 + 1]
-    curves = np.array([model.predict(probes) / [c.span for c in next(iter(models.values())).outputs] for model in models.values()])
-    measures = {"its curve lies {:.0f} times as far from the lot's as is usual": np.sqrt(np.mean((curves - np.median(curves, axis=0)) ** 2, axis=(1, 2)))}
+    curves = np.array(
+        [
+            model.predict(probes) / [c.span for c in next(iter(models.values())).outputs]
+            for model in models.values()
+        ]
+    )
+    measures = {
+        "its curve lies {:.0f} times as far from the lot's as is usual": np.sqrt(
+            np.mean((curves - np.median(curves, axis=0)) ** 2, axis=(1, 2))
+        )
+    }
     if all(model.evidence for model in models.values()):
-        scatter = [model.evidence.errors[0].train_rms for model in models.values() if model.evidence]
+        scatter = [
+            model.evidence.errors[0].train_rms for model in models.values() if model.evidence
+        ]
         measures["its training error is {:.0f} times the usual"] = np.array(scatter)
     flags = {}
     for wording, values in measures.items():
         usual = max(float(np.quantile(values, 0.7, method="lower")), 1e-6)
-        flags |= {unit: wording.format(value / usual) for unit, value in zip(models, values, strict=True) if value > 4.5 * usual}
+        flags |= {
+            unit: wording.format(value / usual)
+            for unit, value in zip(models, values, strict=True)
+            if value > 4.5 * usual
+        }
     return flags

@@ -26,11 +26,15 @@ class Moments:
     count: Floats
 
     def map(self, reduce) -> "Moments":  # type: ignore[no-untyped-def]
-        return Moments(*(reduce(part) for part in (self.gram, self.cross, self.squares, self.count)))
+        return Moments(
+            *(reduce(part) for part in (self.gram, self.cross, self.squares, self.count))
+        )
 
     def misfit(self, weights: Floats) -> Floats:
         """Each unit's sum of squared errors."""
-        return self.squares + np.einsum("ui,ui->u", weights, np.einsum("uij,uj->ui", self.gram, weights) - 2 * self.cross)
+        return self.squares + np.einsum(
+            "ui,ui->u", weights, np.einsum("uij,uj->ui", self.gram, weights) - 2 * self.cross
+        )
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,18 @@ class Population:
     def posterior(self, units: Moments) -> tuple[Floats, Floats]:
         precision = np.linalg.inv(self.covariance)
         spread = np.linalg.inv(precision + units.gram / self.noise)
-        return np.einsum("uij,uj->ui", spread, precision @ self.mean + units.cross / self.noise), spread
+        return np.einsum(
+            "uij,uj->ui", spread, precision @ self.mean + units.cross / self.noise
+        ), spread
 
     @staticmethod
     def learn(units: Moments) -> "Population":
         """Expectation-maximisation. The covariance is shrunk, since a lot has few units for its size."""
         count, size = units.cross.shape
         mean = np.linalg.lstsq(units.gram.sum(axis=0), units.cross.sum(axis=0))[0]
-        pooled = max(float(units.misfit(np.tile(mean, (count, 1))).sum() / units.count.sum()), 1e-12)
+        pooled = max(
+            float(units.misfit(np.tile(mean, (count, 1))).sum() / units.count.sum()), 1e-12
+        )
         population = Population(mean, pooled * np.eye(size), pooled / 10)
         for _ in range(40):
             weights, spread = population.posterior(units)
@@ -57,7 +65,9 @@ class Population:
             covariance = (weights - mean).T @ (weights - mean) / (count - 1) + spread.mean(axis=0)
             covariance += np.diag(np.diag(covariance) / (10 * count) + 1e-14)
             unexplained = units.misfit(weights).sum() + np.einsum("uij,uji->", units.gram, spread)
-            population = Population(mean, covariance, max(float(unexplained / units.count.sum()), 1e-13))
+            population = Population(
+                mean, covariance, max(float(unexplained / units.count.sum()), 1e-13)
+            )
         return population
 
 
@@ -92,17 +102,25 @@ class Prior(Strict):
         assert self.recommended is not None
         labels = unit.table.column(self.set_point_column).labels()
         if lacking := [point for point in self.recommended.set_points if point not in labels]:
-            raise InputError(f"The reduced plan needs {self.set_point_column} = {', '.join(lacking)}, which this unit lacks.")
+            raise InputError(
+                f"The reduced plan needs {self.set_point_column} = {', '.join(lacking)}, which this unit lacks."
+            )
         if len(unit.inputs) != len(self.inputs) or len(unit.outputs) != 1:
-            raise InputError("The inputs and the output are not those that the prior was learnt on.")
+            raise InputError(
+                "The inputs and the output are not those that the prior was learnt on."
+            )
         points = mean_points(unit, self.inputs, self.output, self.set_point_column)[0]
         basis, targets = chebyshev_basis(points.z, self.terms), points.u[:, 0]
         covariance = np.array(self.covariance)
         surprise = targets - basis @ self.mean
-        pull = np.linalg.solve(basis @ covariance @ basis.T + self.noise * np.eye(len(basis)), surprise)
+        pull = np.linalg.solve(
+            basis @ covariance @ basis.T + self.noise * np.eye(len(basis)), surprise
+        )
         weights = self.mean + covariance @ basis.T @ pull
         inputs = [
-            channel.model_copy(update={"min": min(channel.min, own.min()), "max": max(channel.max, own.max())})
+            channel.model_copy(
+                update={"min": min(channel.min, own.min()), "max": max(channel.max, own.max())}
+            )
             for channel, own in zip(self.inputs, unit.x.T, strict=True)
         ]
         function = Polynomial(terms=self.terms, coefficients=weights[:, None].tolist())
@@ -114,22 +132,35 @@ class Prior(Strict):
             sensor=self.sensor,
         )
         distance = float(np.sqrt(surprise @ pull / len(basis)))
-        return model, f"its readings lie {distance:.0f} standard deviations from the learnt lot's" if distance > 4 else None
+        return (
+            model,
+            f"its readings lie {distance:.0f} standard deviations from the learnt lot's"
+            if distance > 4
+            else None,
+        )
 
 
 def _reframed(function: Polynomial, old: list[Channel], new: list[Channel]) -> Polynomial:
     """The same polynomial, for inputs normalised over another range."""
     z = np.random.default_rng(0).uniform(-1, 1, (10 * len(function.terms), len(new)))
     x = np.column_stack([channel.denormalise(own) for channel, own in zip(new, z.T, strict=True)])
-    weights = np.linalg.lstsq(chebyshev_basis(z, function.terms), function(normalise_all(old, x)))[0]
+    weights = np.linalg.lstsq(chebyshev_basis(z, function.terms), function(normalise_all(old, x)))[
+        0
+    ]
     return Polynomial(terms=function.terms, coefficients=weights.tolist())
 
 
-def mean_points(unit: Samples, inputs: list[Channel], output: Channel, column: str) -> tuple[Points, np.ndarray]:
+def mean_points(
+    unit: Samples, inputs: list[Channel], output: Channel, column: str
+) -> tuple[Points, np.ndarray]:
     """A unit's rows with repeats averaged, and each point's set point."""
     labels = unit.table.column(column).labels()
     points = Points(normalise_all(inputs, unit.x), normalise_all([output], unit.y))
     # With several inputs, a set point holds several values of the output.
-    keys = labels if len(inputs) == 1 else np.char.add(np.char.add(labels, "/"), np.round(points.u[:, 0], 2).astype(str))
+    keys = (
+        labels
+        if len(inputs) == 1
+        else np.char.add(np.char.add(labels, "/"), np.round(points.u[:, 0], 2).astype(str))
+    )
     _, first, index = np.unique(keys, return_index=True, return_inverse=True)
     return points.means(index), labels[first]

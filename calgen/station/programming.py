@@ -17,7 +17,9 @@ from calgen.station.tray import Tray, unit_label
 from calgen.verification.checks import verify_board
 
 
-def program_tray(tray: Tray, project: Project, units: dict[str, Unit], finished: set[str]) -> dict[str, Unit]:
+def program_tray(
+    tray: Tray, project: Project, units: dict[str, Unit], finished: set[str]
+) -> dict[str, Unit]:
     """The units that now hold their verified calibration, by their boards' labels."""
     uids = {label.split("-")[0] for label in units}
 
@@ -29,22 +31,34 @@ def program_tray(tray: Tray, project: Project, units: dict[str, Unit], finished:
         if label in finished or identity.uid in finished:
             return None
         if unit is None or unit.program is None:
-            raise CheckFailed(f"The lot has no calibration for the board and probe {label}, so none was written.")
+            raise CheckFailed(
+                f"The lot has no calibration for the board and probe {label}, so none was written."
+            )
         write_calibration(client, project, unit.program, roms, identity.uid)
         verification = verify_board(client, project)
         if not verification.passed or verification.uid != identity.uid:
-            raise CheckFailed(f"{label} failed verification. {verification.failures or 'The board was swapped.'}")
-        progress.message(f"{label}: record written and verified on {verification.vectors:,} vectors.")
+            raise CheckFailed(
+                f"{label} failed verification. {verification.failures or 'The board was swapped.'}"
+            )
+        progress.message(
+            f"{label}: record written and verified on {verification.vectors:,} vectors."
+        )
         unit.programmed = True
         return label, unit
 
     return dict(filter(None, tray.each(program).values()))
 
 
-def measure_as_left(bench: Bench, tray: Tray, project: Project, boards: dict[str, Unit], path: Path) -> dict[str, str]:
+def measure_as_left(
+    bench: Bench, tray: Tray, project: Project, boards: dict[str, Unit], path: Path
+) -> dict[str, str]:
     """Gives each unit its as-left rows. Returns why any has none."""
     # A recalibration that happened to give the same coefficients must still be measured afresh.
-    tags = {label: f"{calibration_tag(unit.program.calibration_crc)}-{unit.data_sha256[:8]}" for label, unit in boards.items() if unit.program}
+    tags = {
+        label: f"{calibration_tag(unit.program.calibration_crc)}-{unit.data_sha256[:8]}"
+        for label, unit in boards.items()
+        if unit.program
+    }
     program = project.program
     journal = Journal(path, program.inputs, program.outputs[0])
     problems = Sweep(bench, tray, project, journal).run(bench.plan.check_points, tags)

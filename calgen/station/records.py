@@ -70,7 +70,9 @@ class UnitRecord(Strict):
         """The printable page's name. Only an as-left measurement with an uncertainty earns one."""
         if not (self.as_left and self.plan):
             return None
-        return f"{'certificate' if self.verdict == 'pass' else 'nonconformance'}-{self.number:03}.html"
+        return (
+            f"{'certificate' if self.verdict == 'pass' else 'nonconformance'}-{self.number:03}.html"
+        )
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ class Archive:
     def folder(self, unit: str) -> Path:
         """Any label gets a safe name of its own, also where letter case is ignored."""
         plain = re.sub(r"[^a-z0-9_-]+", "_", unit.lower())[:80]
-        return self.directory / "records" / (plain if plain == unit else f"{plain}-{sha256(unit)[:8]}")
+        return (
+            self.directory / "records" / (plain if plain == unit else f"{plain}-{sha256(unit)[:8]}")
+        )
 
     def path(self, unit: str, number: int) -> Path:
         return self.folder(unit) / f"record-{number:03}.json"

@@ -21,7 +21,12 @@ _FOLDS = 10
 _MOST_SET_POINTS = 60
 
 
-def reduce_plan(data: Data, unit_column: str = UNIT, set_point_column: str = SET_POINT, **options: Unpack[Options]) -> Prior:
+def reduce_plan(
+    data: Data,
+    unit_column: str = UNIT,
+    set_point_column: str = SET_POINT,
+    **options: Unpack[Options],
+) -> Prior:
     """Learn from a fully measured lot. Errors are of units that neither the learning nor the choice of points saw."""
     lot = read_lot(load_job(options, data=data), unit_column, None, [set_point_column])
     job, units = lot.job, list(lot.units.values())
@@ -31,11 +36,16 @@ def reduce_plan(data: Data, unit_column: str = UNIT, set_point_column: str = SET
     if not isinstance(shape.candidate, PolynomialCandidate):
         raise InputError("A reduced plan needs a polynomial model.")
     inputs, (output,) = describe_channels(lot.samples, job)
-    inputs = [own.model_copy(update={"transform": c.transform}) for own, c in zip(inputs, shape.inputs, strict=True)]
+    inputs = [
+        own.model_copy(update={"transform": c.transform})
+        for own, c in zip(inputs, shape.inputs, strict=True)
+    ]
     measured = [mean_points(unit, inputs, output, set_point_column) for unit in units]
     names = list(dict.fromkeys(lot.samples.table.column(set_point_column).labels().tolist()))
     if not 2 <= len(names) <= _MOST_SET_POINTS:
-        raise InputError(f"'{set_point_column}' has {len(names)} values; a column of set points has 2 to {_MOST_SET_POINTS}.")
+        raise InputError(
+            f"'{set_point_column}' has {len(names)} values; a column of set points has 2 to {_MOST_SET_POINTS}."
+        )
     study = _Study(
         shape.candidate.terms,
         [chebyshev_basis(points.z, shape.candidate.terms) for points, _ in measured],
@@ -48,11 +58,25 @@ def reduce_plan(data: Data, unit_column: str = UNIT, set_point_column: str = SET
         errors = study.unseen_errors()
     plans = []
     for chosen, (shared, alone) in zip(order, errors, strict=True):
-        figures = [float(own / output.gain) for part in (shared, alone) for own in (np.abs(part).max(), rms(part))]
+        figures = [
+            float(own / output.gain)
+            for part in (shared, alone)
+            for own in (np.abs(part).max(), rms(part))
+        ]
         keys = ("shared_max", "shared_rms", "alone_max", "alone_rms")
-        plans.append(PlanError(set_points=[names[index] for index in sorted(chosen)], **dict(zip(keys, figures, strict=True))))
+        plans.append(
+            PlanError(
+                set_points=[names[index] for index in sorted(chosen)],
+                **dict(zip(keys, figures, strict=True)),
+            )
+        )
     # With no tolerance to meet, stop where more points no longer help much.
-    good = (plan.shared_max <= job.tolerance if job.tolerance else plan.shared_rms <= 1.15 * min(p.shared_rms for p in plans) for plan in plans)
+    good = (
+        plan.shared_max <= job.tolerance
+        if job.tolerance
+        else plan.shared_rms <= 1.15 * min(p.shared_rms for p in plans)
+        for plan in plans
+    )
     return Prior(
         inputs=inputs,
         output=output,
@@ -71,8 +95,21 @@ def reduce_plan(data: Data, unit_column: str = UNIT, set_point_column: str = SET
 
 
 class _Study:
-    def __init__(self, terms: Terms, bases: list[Floats], targets: list[Floats], levels: list[np.ndarray], count: int) -> None:
-        self._terms, self._bases, self._targets, self._levels, self._count = terms, bases, targets, levels, count
+    def __init__(
+        self,
+        terms: Terms,
+        bases: list[Floats],
+        targets: list[Floats],
+        levels: list[np.ndarray],
+        count: int,
+    ) -> None:
+        self._terms, self._bases, self._targets, self._levels, self._count = (
+            terms,
+            bases,
+            targets,
+            levels,
+            count,
+        )
         members = [np.eye(count)[level] for level in levels]
         rows = list(zip(members, bases, targets, strict=True))
         self._moments = Moments(
@@ -94,7 +131,12 @@ class _Study:
 
         def best_with(kept: list[int]) -> list[int]:
             options = ([*kept, level] for level in everything if level not in kept)
-            return min(options, key=lambda plan: whole.misfit(population.posterior(self._sums(judged, plan))[0]).sum())
+            return min(
+                options,
+                key=lambda plan: whole.misfit(
+                    population.posterior(self._sums(judged, plan))[0]
+                ).sum(),
+            )
 
         plans: list[list[int]] = []
         plan: list[int] = []
@@ -115,15 +157,31 @@ class _Study:
             held = units[units % _FOLDS == fold]
             population, plans = self.learn(np.setdiff1d(units, held))
             for length, plan in enumerate(plans):
-                for unit, weights in zip(held, population.posterior(self._sums(held, plan))[0], strict=True):
-                    basis, targets, used = self._bases[unit], self._targets[unit], np.isin(self._levels[unit], plan)
+                for unit, weights in zip(
+                    held, population.posterior(self._sums(held, plan))[0], strict=True
+                ):
+                    basis, targets, used = (
+                        self._bases[unit],
+                        self._targets[unit],
+                        np.isin(self._levels[unit], plan),
+                    )
                     shared.setdefault(length, []).append(basis[~used] @ weights - targets[~used])
                     for degree in range(1, degrees.max() + 1):
                         columns = degrees <= degree
-                        system = np.vstack([basis[used][:, columns], trend_penalty(self._terms)[columns][:, columns]])
+                        system = np.vstack(
+                            [
+                                basis[used][:, columns],
+                                trend_penalty(self._terms)[columns][:, columns],
+                            ]
+                        )
                         own = np.linalg.lstsq(system, np.pad(targets[used], (0, columns.sum())))[0]
-                        alone.setdefault(length, {}).setdefault(degree, []).append(basis[~used][:, columns] @ own - targets[~used])
+                        alone.setdefault(length, {}).setdefault(degree, []).append(
+                            basis[~used][:, columns] @ own - targets[~used]
+                        )
         return [
-            (np.concatenate(shared[length]), min(map(np.concatenate, alone[length].values()), key=lambda e: float(rms(e))))
+            (
+                np.concatenate(shared[length]),
+                min(map(np.concatenate, alone[length].values()), key=lambda e: float(rms(e))),
+            )
             for length in shared
         ]

@@ -31,13 +31,23 @@ class _Trace:
         self.values.append(values)
 
     def is_steady(self, window_s: float, band: float | np.ndarray) -> bool:
-        first = min(np.searchsorted(self.times, self.times[-1] - window_s, "right") - 1, len(self.times) - 4) if self.times else -1
+        first = (
+            min(
+                np.searchsorted(self.times, self.times[-1] - window_s, "right") - 1,
+                len(self.times) - 4,
+            )
+            if self.times
+            else -1
+        )
         if first < 0:
             return False
         recent = np.array(self.values[first:])
         early, late = np.array_split(recent, 2)
         # A slow creep stays within the band, but shows between the window's halves.
-        return bool(np.all(np.ptp(recent, axis=0) <= band) and np.all(np.abs(late.mean(axis=0) - early.mean(axis=0)) <= band / 2))
+        return bool(
+            np.all(np.ptp(recent, axis=0) <= band)
+            and np.all(np.abs(late.mean(axis=0) - early.mean(axis=0)) <= band / 2)
+        )
 
 
 @dataclass
@@ -68,14 +78,25 @@ class Sweep:
         """
         problems: dict[str, str] = {}
         for set_point in set_points:
-            wanted = {unit: _Watched() for unit, tag in units.items() if (unit, set_point, tag) not in self._journal.done}
+            wanted = {
+                unit: _Watched()
+                for unit, tag in units.items()
+                if (unit, set_point, tag) not in self._journal.done
+            }
             if wanted:
-                progress.message(f"Set point {set_point:g} {self._bench.plan.unit}: {len(wanted)} to measure.")
+                progress.message(
+                    f"Set point {set_point:g} {self._bench.plan.unit}: {len(wanted)} to measure."
+                )
                 self._measure(set_point, wanted, units)
-                problems |= {unit: f"not measured at {set_point:g}: {own.trouble}" for unit, own in wanted.items()}
+                problems |= {
+                    unit: f"not measured at {set_point:g}: {own.trouble}"
+                    for unit, own in wanted.items()
+                }
         return problems
 
-    def _measure(self, set_point: float, wanted: dict[str, _Watched], tags: Mapping[str, str]) -> None:
+    def _measure(
+        self, set_point: float, wanted: dict[str, _Watched], tags: Mapping[str, str]
+    ) -> None:
         """Removes each unit from `wanted` once it is on disk."""
         self._bench.go_to(set_point)
         rules, reference = self._rules, _Trace()
@@ -84,11 +105,17 @@ class Sweep:
             watched.heard_at = time.monotonic()
         sampling: set[str] = set()
         typed = None
-        while live := [unit for unit, own in wanted.items() if time.monotonic() - own.heard_at < self._grace_s]:
+        while live := [
+            unit for unit, own in wanted.items() if time.monotonic() - own.heard_at < self._grace_s
+        ]:
             value = self._bench.read_reference()
             settled = value is None or self._reference_settled(reference, value, set_point)
-            fresh = [seen for seen in self._tray.look(self._project) if self._note(wanted, seen, tags)]
-            steady = {unit for unit in live if wanted[unit].trace.is_steady(rules.window_s, self._band)}
+            fresh = [
+                seen for seen in self._tray.look(self._project) if self._note(wanted, seen, tags)
+            ]
+            steady = {
+                unit for unit in live if wanted[unit].trace.is_steady(rules.window_s, self._band)
+            }
             late = time.monotonic() > deadline
             if not settled:
                 sampling.clear()
@@ -103,7 +130,9 @@ class Sweep:
                 now = datetime.now().astimezone().isoformat(timespec="seconds")
                 for seen in fresh:
                     if seen.unit in sampling:
-                        wanted[seen.unit].samples.append(Sample(now, seen, typed if value is None else value))
+                        wanted[seen.unit].samples.append(
+                            Sample(now, seen, typed if value is None else value)
+                        )
                 for unit in list(sampling):
                     if unit not in steady:
                         sampling.remove(unit)
@@ -123,7 +152,9 @@ class Sweep:
 
     def _reference_settled(self, trace: _Trace, value: float, set_point: float) -> bool:
         trace.add([value])
-        return abs(value - set_point) <= self._rules.approach and trace.is_steady(self._rules.window_s, self._rules.band)
+        return abs(value - set_point) <= self._rules.approach and trace.is_steady(
+            self._rules.window_s, self._rules.band
+        )
 
     def _note(self, wanted: dict[str, _Watched], seen: Sighting, tags: Mapping[str, str]) -> bool:
         """Whether this is a new, sound reading of a wanted unit."""
@@ -135,11 +166,17 @@ class Sweep:
             return False
         if watched is None or reading.count == watched.count:
             return False
-        if tags[seen.unit] and (not tags[seen.unit].startswith(calibration_tag(seen.identity.coefficient_crc)) or reading.fault != Fault.NONE):
+        if tags[seen.unit] and (
+            not tags[seen.unit].startswith(calibration_tag(seen.identity.coefficient_crc))
+            or reading.fault != Fault.NONE
+        ):
             watched.trouble = "it does not hold the calibration that was written"
             return False
         first, watched.count = watched.count < 0, reading.count
-        watched.heard_at, watched.trouble = time.monotonic(), "it did not settle, or stopped answering"
+        watched.heard_at, watched.trouble = (
+            time.monotonic(),
+            "it did not settle, or stopped answering",
+        )
         watched.trace.add((reading.inputs * self._scales).tolist())
         return not first
 

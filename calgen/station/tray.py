@@ -45,7 +45,10 @@ class Tray:
     def client(self, port: str, project: Project) -> Client:
         if port not in self._open:
             stack = ExitStack()
-            self._open[port] = stack.enter_context(connect(project, port, self.settings.reset)), stack
+            self._open[port] = (
+                stack.enter_context(connect(project, port, self.settings.reset)),
+                stack,
+            )
         return self._open[port][0]
 
     def release(self, port: str) -> None:
@@ -70,7 +73,11 @@ class Tray:
             return {port: result}
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            return {port: result for own in pool.map(attempt, self.ports if ports is None else ports) for port, result in own.items()}
+            return {
+                port: result
+                for own in pool.map(attempt, self.ports if ports is None else ports)
+                for port, result in own.items()
+            }
 
     def running_build(self, port: str, project: Project) -> str | None:
         client = self.client(port, project)
@@ -82,13 +89,20 @@ class Tray:
             client.silences = usual
         return None
 
-    def ensure_firmware(self, port: str, project: Project, recalibrating: Collection[str] = ()) -> Client:
+    def ensure_firmware(
+        self, port: str, project: Project, recalibrating: Collection[str] = ()
+    ) -> Client:
         """Flash the board unless it runs this build. Only boards being recalibrated may lose a record's use."""
         if self.running_build(port, project) != project.manifest.build_id:
             self.release(port)
             if self.enter_bootloader:
                 self.enter_bootloader(port)
-            flash_firmware(project, port, self.settings.model_copy(update={"flasher": "uart"}), recalibrating=recalibrating)
+            flash_firmware(
+                project,
+                port,
+                self.settings.model_copy(update={"flasher": "uart"}),
+                recalibrating=recalibrating,
+            )
         client = self.client(port, project)
         client.require_own_firmware()
         return client
@@ -103,7 +117,9 @@ class Tray:
                 raise DeviceError("The board was swapped in mid-reading.")
             return Sighting(identity, reading)
 
-        ports = [port for port in self.ports if self._resting_until.get(port, 0) <= time.monotonic()]
+        ports = [
+            port for port in self.ports if self._resting_until.get(port, 0) <= time.monotonic()
+        ]
         started = time.monotonic()
         seen = self.each(sight, ports)
         for port in set(ports) - seen.keys():

@@ -28,7 +28,9 @@ class Component(Strict):
     @staticmethod
     def of_mean(name: str, readings: Floats) -> "Component":
         standard = float(np.std(readings, ddof=1)) / math.sqrt(len(readings))
-        return Component(name=name, distribution="type A", standard=standard, freedom=len(readings) - 1)
+        return Component(
+            name=name, distribution="type A", standard=standard, freedom=len(readings) - 1
+        )
 
 
 class Budget(Strict):
@@ -44,10 +46,18 @@ class Budget(Strict):
         from scipy.special import stdtrit
 
         standard = math.hypot(*(component.standard for component in components))
-        doubt = sum((c.standard / standard) ** 4 / c.freedom for c in components if c.freedom and c.standard)
+        doubt = sum(
+            (c.standard / standard) ** 4 / c.freedom for c in components if c.freedom and c.standard
+        )
         freedom = 1 / doubt if doubt > 1e-9 else None
         k = float(stdtrit(freedom, (1 + COVERAGE) / 2)) if freedom else 2.0
-        return Budget(components=list(components), standard=standard, freedom=freedom, k=k, expanded=_round_up(k * standard))
+        return Budget(
+            components=list(components),
+            standard=standard,
+            freedom=freedom,
+            k=k,
+            expanded=_round_up(k * standard),
+        )
 
 
 def _round_up(value: float) -> float:

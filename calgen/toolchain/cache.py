@@ -11,5 +11,7 @@ def cache_directory() -> Path:
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise ToolError(f"Cannot make the cache {path}: {error.strerror}. Set CALGEN_CACHE to another folder.") from error
+        raise ToolError(
+            f"Cannot make the cache {path}: {error.strerror}. Set CALGEN_CACHE to another folder."
+        ) from error
     return path

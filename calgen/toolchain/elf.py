@@ -23,7 +23,9 @@ class Firmware:
             if segment["p_filesz"] and 0 <= start < RAM_START - FLASH_START:
                 image += b"\xff" * (start - len(image)) + segment.data()
         self.image = bytes(image)
-        in_ram = {s.name: s["sh_size"] for s in self._elf.iter_sections() if s["sh_addr"] >= RAM_START}
+        in_ram = {
+            s.name: s["sh_size"] for s in self._elf.iter_sections() if s["sh_addr"] >= RAM_START
+        }
         self.ram_bytes: int = sum(in_ram.values())
         self.stack_room: int = in_ram.get(".stack", 0)
 
@@ -42,10 +44,14 @@ class Firmware:
     def deepest_stack(self) -> int:
         """Along the worst chain of direct calls, with the worst interrupt on top. None nest."""
         symbols = self._elf.get_section_by_name(".symtab").iter_symbols()  # type: ignore[union-attr]
-        sizes = {s["st_value"] & ~1: s["st_size"] for s in symbols if s["st_info"]["type"] == "STT_FUNC"}
+        sizes = {
+            s["st_value"] & ~1: s["st_size"] for s in symbols if s["st_info"]["type"] == "STT_FUNC"
+        }
         entries = self._elf.get_dwarf_info().CFI_entries()
         frames = {
-            entry["initial_location"]: max(row["cfa"].offset or 0 for row in entry.get_decoded().table)
+            entry["initial_location"]: max(
+                row["cfa"].offset or 0 for row in entry.get_decoded().table
+            )
             for entry in entries
             if isinstance(entry, FDE) and entry["initial_location"] in sizes
         }
@@ -60,7 +66,9 @@ class Firmware:
             return frames.get(function, _UNKNOWN_FRAME) + deepest
 
         reset, *handlers = struct.unpack_from(f"<{_VECTORS - 1}I", self.image, 4)
-        return depth(reset & ~1) + _EXCEPTION_FRAME + max(depth(own & ~1) for own in handlers if own)
+        return (
+            depth(reset & ~1) + _EXCEPTION_FRAME + max(depth(own & ~1) for own in handlers if own)
+        )
 
     def _branches(self, start: int, size: int) -> set[int]:
         """Where anything that reads as a Thumb BL, B.W or B would lead."""
@@ -73,5 +81,9 @@ class Firmware:
             elif first >> 11 == 0b11110 and second & 0x9000 == 0x9000:
                 sign = first >> 10 & 1
                 high, low = (~(second >> bit ^ sign) & 1 for bit in (13, 11))
-                targets.add(here + (high << 23 | low << 22 | (first & 0x3FF) << 12 | (second & 0x7FF) << 1) - (sign << 24))
+                targets.add(
+                    here
+                    + (high << 23 | low << 22 | (first & 0x3FF) << 12 | (second & 0x7FF) << 1)
+                    - (sign << 24)
+                )
         return targets

@@ -44,7 +44,12 @@ class Build(Strict):
 
 
 def sources_digest(project: Project) -> str:
-    paths = [p for folder in ("src", "lib") for p in (project.directory / folder).rglob("*") if p.is_file()]
+    paths = [
+        p
+        for folder in ("src", "lib")
+        for p in (project.directory / folder).rglob("*")
+        if p.is_file()
+    ]
     paths += [project.directory / name for name in ("platformio.ini", "firmware.ld")]
     return sha256("".join(sha256(read_bytes(path)) for path in sorted(paths)))
 
@@ -60,7 +65,9 @@ def current_build(project: Project) -> Build | None:
 def build_project(project: Project) -> Build:
     offline = shutil.which(COMPILER) is not None
     if not offline and not official_platform_usable():
-        raise ToolError(f"There is no Arm compiler, and PlatformIO cannot download one. {INSTALL_COMPILER}")
+        raise ToolError(
+            f"There is no Arm compiler, and PlatformIO cannot download one. {INSTALL_COMPILER}"
+        )
     digest = sources_digest(project)
     # In a copy: SCons and the linker misread `$`, quotes and the like in a project's path.
     with tempfile.TemporaryDirectory(prefix="calgen-") as scratch:
@@ -90,7 +97,11 @@ def build_project(project: Project) -> Build:
     if current_build(project) != build:
         for name in ("verify.json", "verify.xml"):  # they speak of another binary
             (project.directory / name).unlink(missing_ok=True)
-    outputs = {"firmware.elf": elf, "firmware.bin": firmware.image, "firmware.hex": firmware.intel_hex().encode()}
+    outputs = {
+        "firmware.elf": elf,
+        "firmware.bin": firmware.image,
+        "firmware.hex": firmware.intel_hex().encode(),
+    }
     for name, content in (outputs | {"build.json": to_json(build).encode()}).items():
         write_atomic(project.directory / name, content)
     return build
@@ -99,13 +110,34 @@ def build_project(project: Project) -> Build:
 def _run_platformio(project: Project, copy: Path, offline: bool) -> None:
     environment = os.environ | _QUIET
     if offline:
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("PLATFORMIO_")}
+        environment = {
+            key: value for key, value in os.environ.items() if not key.startswith("PLATFORMIO_")
+        }
         environment |= _QUIET | {"PLATFORMIO_CORE_DIR": str(_offline_core())}
         _use_offline_platform(project, copy)
     else:
-        progress.message("Building with PlatformIO's ststm32 platform; the first time, it downloads a compiler.")
-    command = [sys.executable, "-m", "platformio", "run", "--silent", "-d", str(copy), "-e", project.board.name]
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        progress.message(
+            "Building with PlatformIO's ststm32 platform; the first time, it downloads a compiler."
+        )
+    command = [
+        sys.executable,
+        "-m",
+        "platformio",
+        "run",
+        "--silent",
+        "-d",
+        str(copy),
+        "-e",
+        project.board.name,
+    ]
+    done = subprocess.run(
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
     output = (done.stdout + done.stderr).strip()
     if not done.returncode:
         if "warning" in output:
@@ -114,10 +146,14 @@ def _run_platformio(project: Project, copy: Path, offline: bool) -> None:
     log = project.directory / "build.log"
     write_atomic(log, output + "\n")
     if "overflowed" in output:
-        raise InputError(f"The firmware does not fit {project.board.name}. Use --optimise size, or a larger board.")
+        raise InputError(
+            f"The firmware does not fit {project.board.name}. Use --optimise size, or a larger board."
+        )
     if "string.h: No such file" in output or "nano.specs" in output:
         raise ToolError(f"The Arm compiler has no C library. {INSTALL_COMPILER}")
-    faults = [line for line in output.splitlines() if "error" in line.lower()] or output.splitlines()[-1:]
+    faults = [
+        line for line in output.splitlines() if "error" in line.lower()
+    ] or output.splitlines()[-1:]
     kind = InputError if ": error:" in output else ToolError
     raise kind(f"The build failed: {' '.join(faults[:1]).strip()} (all of it is in {log}).")
 
@@ -132,10 +168,16 @@ def _offline_core() -> Path:
     files = {
         "packages/tool-scons/scons.py": "import SCons.Script\n\nSCons.Script.main()\n",
         "packages/tool-scons/package.json": json.dumps(scons),
-        "packages/tool-scons/.piopm": json.dumps({"type": "tool", **scons, "spec": {"owner": "platformio", "name": "tool-scons"}}),
+        "packages/tool-scons/.piopm": json.dumps(
+            {"type": "tool", **scons, "spec": {"owner": "platformio", "name": "tool-scons"}}
+        ),
         "platforms/calgen-offline/builder/main.py": builder,
-        "platforms/calgen-offline/platform.json": json.dumps(platform | {"title": "Offline", "description": ""}),
-        "platforms/calgen-offline/.piopm": json.dumps({"type": "platform", **platform, "spec": {"name": "calgen-offline"}}),
+        "platforms/calgen-offline/platform.json": json.dumps(
+            platform | {"title": "Offline", "description": ""}
+        ),
+        "platforms/calgen-offline/.piopm": json.dumps(
+            {"type": "platform", **platform, "spec": {"name": "calgen-offline"}}
+        ),
     }
     with FileLock(f"{core}.lock"):
         for name, text in files.items():
@@ -151,7 +193,9 @@ def _use_offline_platform(project: Project, copy: Path) -> None:
         settings.read(copy / "platformio.ini", encoding="utf-8-sig")
         settings[f"env:{board.name}"]["platform"] = "calgen-offline"
     except (configparser.Error, KeyError, ValueError) as error:
-        raise InputError(f"{project.directory / 'platformio.ini'} has no usable [env:{board.name}].") from error
+        raise InputError(
+            f"{project.directory / 'platformio.ini'} has no usable [env:{board.name}]."
+        ) from error
     text = io.StringIO()
     settings.write(text)
     write_atomic(copy / "platformio.ini", text.getvalue())
@@ -168,7 +212,9 @@ def _use_offline_platform(project: Project, copy: Path) -> None:
 def official_platform_usable() -> bool:
     """It is installed, or its registry answers promptly. PlatformIO itself would wait for minutes."""
     home = Path(os.environ.get("PLATFORMIO_CORE_DIR") or Path.home() / ".platformio")
-    if any(home.glob("platforms/ststm32*")) and any(home.glob("packages/toolchain-gccarmnoneeabi*")):
+    if any(home.glob("platforms/ststm32*")) and any(
+        home.glob("packages/toolchain-gccarmnoneeabi*")
+    ):
         return True
     answer: Future[bool] = Future()
     # A name look-up ignores time-outs, so the wait is on a thread that may be left behind.

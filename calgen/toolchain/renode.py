@@ -29,13 +29,18 @@ def renode_launcher() -> tuple[str, dict[str, str]]:
         raise ToolError("The simulated board needs a pseudo-terminal: use Linux, macOS or WSL.")
     if own := os.environ.get("CALGEN_RENODE"):
         if not shutil.which(own):
-            raise ToolError(f"CALGEN_RENODE names {own}, which is not a program. Correct or unset it.")
+            raise ToolError(
+                f"CALGEN_RENODE names {own}, which is not a program. Correct or unset it."
+            )
         return own, dict(os.environ)
     prefix = renode_prefix()
     with FileLock(f"{prefix}.lock"):
         if not renode_installed():
             _install(prefix)
-    environment = os.environ | {"CONDA_PREFIX": str(prefix), "DOTNET_ROOT": str(prefix / "lib/dotnet")}
+    environment = os.environ | {
+        "CONDA_PREFIX": str(prefix),
+        "DOTNET_ROOT": str(prefix / "lib/dotnet"),
+    }
     return str(prefix / "bin/renode"), environment
 
 
@@ -45,11 +50,18 @@ def _install(prefix: Path) -> None:
     async def solve_and_install() -> None:
         gateway = rattler.Gateway(cache_dir=cache_directory() / "conda-index")
         records = await rattler.solve(
-            ["conda-forge"], [f"renode-cli=={VERSION}"], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
+            ["conda-forge"],
+            [f"renode-cli=={VERSION}"],
+            gateway=gateway,
+            virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, prefix, cache_dir=cache_directory() / "conda-packages", show_progress=False)
+        await rattler.install(
+            records, prefix, cache_dir=cache_directory() / "conda-packages", show_progress=False
+        )
 
-    progress.message(f"Installing Renode {VERSION} from conda-forge into {prefix} (about 1 GB, once).")
+    progress.message(
+        f"Installing Renode {VERSION} from conda-forge into {prefix} (about 1 GB, once)."
+    )
     shutil.rmtree(prefix, ignore_errors=True)
     try:
         asyncio.run(solve_and_install())

@@ -28,7 +28,9 @@ class Points:
     def means(self, point: Ints) -> "Points":
         """One point for each set of repeats."""
         _, index, size = np.unique(point, return_inverse=True, return_counts=True)
-        z, u = ([np.bincount(index, column) / size for column in part.T] for part in (self.z, self.u))
+        z, u = (
+            [np.bincount(index, column) / size for column in part.T] for part in (self.z, self.u)
+        )
         return Points(np.column_stack(z), np.column_stack(u))
 
 
@@ -51,7 +53,11 @@ class Trial:
 class Candidate(ABC):
     @abstractmethod
     def fit(
-        self, points: Points, settings: FitSettings, validation: Points | None = None, fold: bool = False
+        self,
+        points: Points,
+        settings: FitSettings,
+        validation: Points | None = None,
+        fold: bool = False,
     ) -> Fitted:
         """`fold` marks a fit made only to measure held-out error."""
 
@@ -80,7 +86,9 @@ def beyond(axis: Axis, z: Floats) -> Mask:
         own = axis.level == level
         if not own.all():
             rest = z[~own]
-            outside |= own & np.any((z < rest.min(axis=0) - 0.1) | (z > rest.max(axis=0) + 0.1), axis=1)
+            outside |= own & np.any(
+                (z < rest.min(axis=0) - 0.1) | (z > rest.max(axis=0) + 0.1), axis=1
+            )
     return outside
 
 

@@ -51,7 +51,10 @@ def cuckoo_search(problem: Problem, fit: FitSettings, rng: np.random.Generator) 
             low = nests.costs.min()
             draw = (draw + (nests.costs - low) / (nests.costs.max() - low + 1e-300)) / 2
         reach *= draw > settings.discovery
-        nests.offer(nests.eggs + reach[:, None] * (nests.eggs[first.argsort()] - nests.eggs[second.argsort()]))
+        nests.offer(
+            nests.eggs
+            + reach[:, None] * (nests.eggs[first.argsort()] - nests.eggs[second.argsort()])
+        )
 
         stalled = step - annealed_at > _STALL and nests.costs.min() >= history[-_STALL]
         if settings.anneal and step >= settings.anneal_from and stalled:
@@ -59,7 +62,9 @@ def cuckoo_search(problem: Problem, fit: FitSettings, rng: np.random.Generator) 
         history.append(float(nests.costs.min()))
         if history[-1] <= settings.goal:
             break
-    return Trained("cuckoo", nests.eggs[nests.costs.argmin()], history, evaluations=nests.evaluations)
+    return Trained(
+        "cuckoo", nests.eggs[nests.costs.argmin()], history, evaluations=nests.evaluations
+    )
 
 
 def _anneal(nests: _Nests, chain: int, stride: float, rng: np.random.Generator) -> float:

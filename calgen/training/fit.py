@@ -9,7 +9,13 @@ from calgen.arrays import Floats, Mask, rms
 from calgen.dataset.samples import Samples
 from calgen.dataset.structure import find_structure
 from calgen.errors import CheckFailed, InputError
-from calgen.models.channel import Channel, denormalise_all, make_channel, normalise_all, output_scale
+from calgen.models.channel import (
+    Channel,
+    denormalise_all,
+    make_channel,
+    normalise_all,
+    output_scale,
+)
 from calgen.models.evidence import Contender, Curve, Evidence, Outlier
 from calgen.models.model import SMALLEST_BUDGET, Model
 from calgen.models.polynomial import chebyshev_basis, describe_terms
@@ -54,7 +60,12 @@ def screen(samples: Samples, keep: bool) -> tuple[Samples, list[Outlier]]:
     x, y = samples.x, samples.y
     rows = find_outliers(x, y, find_structure(samples).input_levels)
     outliers = [
-        Outlier(place=samples.table.place([row]), inputs=x[row].tolist(), outputs=y[row].tolist(), kept=keep)
+        Outlier(
+            place=samples.table.place([row]),
+            inputs=x[row].tolist(),
+            outputs=y[row].tolist(),
+            kept=keep,
+        )
         for row in rows
     ]
     if outliers and not keep:
@@ -67,7 +78,9 @@ class Fit:
     def __init__(self, samples: Samples, settings: FitSettings) -> None:
         self._settings, self._all = settings, samples
         self._inputs, self._outputs = describe_channels(samples, settings)
-        validation, test = (self._group_rows(label) for label in (settings.validate_on, settings.test_on))
+        validation, test = (
+            self._group_rows(label) for label in (settings.validate_on, settings.test_on)
+        )
         self._validation = samples.take(validation) if validation.any() else None
         self._test = samples.take(test) if test.any() else None
         if (validation | test).all():
@@ -82,7 +95,9 @@ class Fit:
         if label is None:
             return np.zeros(len(self._all.table), bool)
         if groups is None or label not in groups:
-            raise InputError(f"No group is called '{label}'. Name the column of groups with --group.")
+            raise InputError(
+                f"No group is called '{label}'. Name the column of groups with --group."
+            )
         return groups == label
 
     def _points(self, inputs: list[Channel], samples: Samples) -> Points:
@@ -96,7 +111,9 @@ class Fit:
             transforms = ({"transform": channel.transform} for channel in shape.inputs)
             inputs = [c.model_copy(update=t) for c, t in zip(self._inputs, transforms, strict=True)]
             if any(channel.transform == "log" and channel.code_min < 1 for channel in inputs):
-                raise InputError("An input whose logarithm the lot's model takes is not positive here.")
+                raise InputError(
+                    "An input whose logarithm the lot's model takes is not positive here."
+                )
             self._require_points(shape.candidate, inputs)
             result = self._assess(shape.candidate, inputs, average=True)
         elif fixed is not None:
@@ -113,10 +130,15 @@ class Fit:
 
     def contest(self) -> Contest:
         frames = input_frames(self._inputs, self._settings)
-        self._require_points(PolynomialCandidate(np.eye(len(self._inputs) + 1, len(self._inputs), -1, int).tolist()), frames[0])
+        self._require_points(
+            PolynomialCandidate(np.eye(len(self._inputs) + 1, len(self._inputs), -1, int).tolist()),
+            frames[0],
+        )
         # Candidates are compared under the quickest trainer; the winner gets the one asked for.
         quick = self._settings.model_copy(update={"model": self._settings.family, "trainer": None})
-        return Contest(self._x, normalise_all(self._outputs, self._y), self._structure, frames, quick)
+        return Contest(
+            self._x, normalise_all(self._outputs, self._y), self._structure, frames, quick
+        )
 
     def _require_points(self, candidate: Candidate, inputs: list[Channel]) -> None:
         if not isinstance(candidate, PolynomialCandidate):
@@ -137,13 +159,17 @@ class Fit:
             )
         basis = chebyshev_basis(distinct[:: len(distinct) // 5000 + 1], terms)
         if np.linalg.matrix_rank(basis, rtol=1e-11) < len(terms):
-            raise InputError("The inputs move together, so their effects cannot be told apart. Leave one out.")
+            raise InputError(
+                "The inputs move together, so their effects cannot be told apart. Leave one out."
+            )
 
     def _pick(self, contest: Contest) -> tuple[Entry, _Result]:
         best = contest.entries[contest.choose()]
         gains = np.array([channel.gain for channel in self._outputs])
         if tolerance := self._settings.tolerance:
-            tied = [entry for entry, ties in zip(contest.entries, contest.tied(), strict=True) if ties]
+            tied = [
+                entry for entry, ties in zip(contest.entries, contest.tied(), strict=True) if ties
+            ]
             hopeful = [
                 entry
                 for entry in contest.cheapest_first()
@@ -159,14 +185,20 @@ class Fit:
         return best, self._assess(best.candidate, best.inputs, average=True, floor=floor)
 
     def _assess(
-        self, candidate: Candidate, inputs: list[Channel], average: bool, floor: tuple[Floats, ...] | None = None
+        self,
+        candidate: Candidate,
+        inputs: list[Channel],
+        average: bool,
+        floor: tuple[Floats, ...] | None = None,
     ) -> _Result:
         """Fit and validate. With `average`, repeats count as one point."""
         rows = self._points(inputs, self._samples)
         validation = self._validation and self._points(inputs, self._validation)
 
         def fit_to(used: Mask, fold: bool) -> Fitted:
-            points = rows.take(used).means(self._structure.point[used]) if average else rows.take(used)
+            points = (
+                rows.take(used).means(self._structure.point[used]) if average else rows.take(used)
+            )
             return candidate.fit(points, self._settings, validation, fold)
 
         def predict(fitted: Fitted, z: Floats) -> Floats:
@@ -188,14 +220,19 @@ class Fit:
         predictions = predict(fitted, rows.z)
         worst, typical = np.abs(predictions - self._y).max(axis=0), rms(predictions - self._y)
         if held.between:
-            worst, typical = np.maximum(worst, held.between[0]), np.minimum(typical, held.between[1])
+            worst, typical = (
+                np.maximum(worst, held.between[0]),
+                np.minimum(typical, held.between[1]),
+            )
         least = SMALLEST_BUDGET * np.array([channel.span for channel in self._outputs])
         budget = np.minimum(typical / 5, (self._settings.tolerance or np.inf) - worst)
         return _Result(inputs, fitted, predictions, held, worst, np.maximum(budget, least))
 
     def _meets(self, result: _Result) -> bool:
         limit = (self._settings.tolerance or np.inf) * (1 + 1e-12)
-        return result.held.between is not None and bool(np.all(result.worst + result.budget <= limit))
+        return result.held.between is not None and bool(
+            np.all(result.worst + result.budget <= limit)
+        )
 
     def _shortfall(self, result: _Result, tolerance: float) -> str:
         if result.held.between is None:
@@ -205,7 +242,9 @@ class Fit:
         point = self._structure.point
         scatter = np.abs(errors - (np.bincount(point, errors) / np.bincount(point))[point]).max()
         if scatter > tolerance / 2:
-            limit = f"the scatter among repeated readings (up to {scatter:.2g}): average more readings"
+            limit = (
+                f"the scatter among repeated readings (up to {scatter:.2g}): average more readings"
+            )
         elif np.abs(errors).max() < tolerance:
             limit = "the spacing of the set points, since the fit meets it at the points: measure more of them"
         elif self._settings.family != "auto":
@@ -225,7 +264,9 @@ class Fit:
         board: dict[object, Contender] = {}
         for index in np.argsort(contest.scores, kind="stable"):
             entry = contest.entries[index]
-            verdict = "chosen" if entry is winner else entry.fault or ("tied" if tied[index] else "")
+            verdict = (
+                "chosen" if entry is winner else entry.fault or ("tied" if tied[index] else "")
+            )
             board.setdefault(
                 entry is winner or (entry.trial.function.family, entry.fault is None),
                 Contender(
@@ -237,10 +278,14 @@ class Fit:
             )
         return [c for place, c in enumerate(board.values()) if place < 5 or c.verdict == "chosen"]
 
-    def _describe(self, result: _Result, leaderboard: list[Contender], outliers: list[Outlier]) -> Model:
+    def _describe(
+        self, result: _Result, leaderboard: list[Contender], outliers: list[Outlier]
+    ) -> Model:
         settings, table, stages = self._settings, self._samples.table, result.fitted.stages
         outputs = [
-            make_channel(c.name, c.unit, setting_for(settings.scale, c.name) or output_scale(y, budget), y)
+            make_channel(
+                c.name, c.unit, setting_for(settings.scale, c.name) or output_scale(y, budget), y
+            )
             for c, y, budget in zip(self._outputs, self._all.y.T, result.budget, strict=True)
         ]
         sample = np.unique(np.linspace(0, len(table) - 1, _SAMPLE_ROWS).astype(int))
@@ -256,7 +301,15 @@ class Fit:
             left_out=result.held.description,
             tolerance=settings.tolerance,
             errors=[
-                output_errors(result.inputs, self._x, c, self._y[:, i], result.predictions[:, i], result.held, i)
+                output_errors(
+                    result.inputs,
+                    self._x,
+                    c,
+                    self._y[:, i],
+                    result.predictions[:, i],
+                    result.held,
+                    i,
+                )
                 for i, c in enumerate(outputs)
             ],
             leaderboard=leaderboard,

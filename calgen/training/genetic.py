@@ -34,4 +34,6 @@ def genetic_search(problem: Problem, fit: FitSettings, rng: np.random.Generator)
         history.append(float(costs.min()))
         if history[-1] <= settings.goal:
             break
-    return Trained("genetic", genes[costs.argmin()], history, evaluations=count * (len(history) + 1))
+    return Trained(
+        "genetic", genes[costs.argmin()], history, evaluations=count * (len(history) + 1)
+    )

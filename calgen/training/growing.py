@@ -16,7 +16,11 @@ _HALF_HEIGHT = 0.8326  # a unit falls to one half at one spread from its centre
 @dataclass(frozen=True)
 class GrowingCandidate(RefittedCandidate):
     def fit(
-        self, points: Points, settings: FitSettings, validation: Points | None = None, fold: bool = False
+        self,
+        points: Points,
+        settings: FitSettings,
+        validation: Points | None = None,
+        fold: bool = False,
     ) -> Fitted:
         z, inputs = points.z, points.z.shape[1]
         lengths = np.full(inputs, 2 * settings.growing.spread / (_HALF_HEIGHT * np.sqrt(2)))

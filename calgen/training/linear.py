@@ -48,7 +48,11 @@ class LinearCandidate(Candidate):
     def design(self, points: Points, fold: bool) -> Design: ...
 
     def fit(
-        self, points: Points, settings: FitSettings, validation: Points | None = None, fold: bool = False
+        self,
+        points: Points,
+        settings: FitSettings,
+        validation: Points | None = None,
+        fold: bool = False,
     ) -> Fitted:
         design = self.design(points, fold)
         if settings.trainer is None:
@@ -56,7 +60,9 @@ class LinearCandidate(Candidate):
         problem = LinearProblem(*design.reduce(points))
         check = validation and LinearProblem(design.basis(validation.z), validation.u)
         stages = train(problem, settings, settings.restarts or 1, check or None)
-        return Fitted(design.family(stages[-1].weights.reshape(problem.shape)), stages, points.u.size)
+        return Fitted(
+            design.family(stages[-1].weights.reshape(problem.shape)), stages, points.u.size
+        )
 
     def trial(self, points: Points, axes: list[Axis], settings: FitSettings) -> Trial:
         design = self.design(points, False)

@@ -31,7 +31,9 @@ def levenberg_marquardt(
             if estimated:
                 decay = _evidence_decay(curvature, weights, squares, problem.count, decay)
             cost = squares + decay * weights @ weights
-            if (stalled or abs(reviewed - cost) < 2e-3 * cost) and abs(decay - old_decay) <= 0.1 * decay:
+            if (stalled or abs(reviewed - cost) < 2e-3 * cost) and abs(
+                decay - old_decay
+            ) <= 0.1 * decay:
                 break
             reviewed, damping = cost, min(damping, 1.0)
         cost = squares + decay * weights @ weights
@@ -55,10 +57,14 @@ def levenberg_marquardt(
     return Trained("lm", stop.weights, history, stop.history)
 
 
-def _evidence_decay(curvature: Floats, weights: Floats, squares: float, count: int, decay: float) -> float:
+def _evidence_decay(
+    curvature: Floats, weights: Floats, squares: float, count: int, decay: float
+) -> float:
     """MacKay's estimate: the ratio of noise variance to weight variance."""
     strengths = np.maximum(np.linalg.eigvalsh(curvature), 0)
     effective = float(np.sum(strengths / (strengths + decay)))
-    estimate = effective / max(count - effective, 1.0) * squares / max(float(weights @ weights), 1e-12)
+    estimate = (
+        effective / max(count - effective, 1.0) * squares / max(float(weights @ weights), 1e-12)
+    )
     # A poor early fit looks like noise, so the decay may rise only slowly.
     return float(np.clip(estimate, _LEAST_DECAY, 4 * decay))

@@ -37,9 +37,18 @@ def _stray_inputs(x: Floats, y: Floats) -> Mask:
                 rows, others = order[-count:], order[:-count]
                 span = ranked[-count - 1] - ranked[0]
                 far = ranked[-count] - ranked[-count - 1] > 2 * span > 0
-                if far and np.all((y[rows] <= y[others].max(axis=0)) & (y[rows] >= y[others].min(axis=0))):
+                if far and np.all(
+                    (y[rows] <= y[others].max(axis=0)) & (y[rows] >= y[others].min(axis=0))
+                ):
                     found[rows] = np.unique(ranked[:-count]).size > 3
     return found
+
+
+def _resolution(values: Floats) -> float:
+    """As a share of the span, where readings repeat exactly: one step off is then no outlier."""
+    distinct = np.unique(values)
+    step = float(np.diff(distinct).min(initial=np.inf) / max(np.ptp(values), 1e-300))
+    return step if 2 * len(distinct) < len(values) and step < 0.01 else 0.0
 
 
 def _bases(x: Floats, levels: list[int]) -> Iterator[tuple[Floats, Floats]]:
@@ -47,20 +56,25 @@ def _bases(x: Floats, levels: list[int]) -> Iterator[tuple[Floats, Floats]]:
     logged = np.where(positive, np.log(np.where(positive, x, 1)), x)
     for warped in [x, logged] if positive.any() else [x]:
         z = 2 * (warped - warped.min(axis=0)) / np.maximum(np.ptp(warped, axis=0), 1e-300) - 1
-        for degree in {1: (1, 2, 3, 4, 6, 9, 13), 2: (1, 2, 3, 4, 6), 3: (1, 2, 3)}.get(len(levels), (1, 2)):
+        for degree in {1: (1, 2, 3, 4, 6, 9, 13), 2: (1, 2, 3, 4, 6), 3: (1, 2, 3)}.get(
+            len(levels), (1, 2)
+        ):
             terms = terms_up_to([min(degree, count - 1) for count in levels], degree)
             if degree == 1 or len(terms) <= len(x) / 2.5:
                 yield chebyshev_basis(z, terms), trend_penalty(terms)
         for count in {1: (4, 8, 16, 32), 2: (4,)}.get(len(levels), ()):
             if (count + 3) ** len(levels) <= len(x) / 2 and count + 3 <= min(levels):
-                design = SplineCandidate([count] * len(levels), 3, 0.003 / count**3).design(Points(z, z), False)
+                design = SplineCandidate([count] * len(levels), 3, 0.003 / count**3).design(
+                    Points(z, z), False
+                )
                 yield design.basis(z), design.penalty
 
 
 def _stray_outputs(x: Floats, y: Floats, levels: list[int]) -> Ints:
     """Peel off the worst rows under several curves, and judge by the curve that fits the rest best."""
     most = min(_MOST_SUSPECTS + len(x) // 2000, max(1, len(x) // 8))
-    peeled = [_peel(basis, penalty, y, most) for basis, penalty in _bases(x, levels)]
+    least = 4 * float(np.ptp(y)) * max(_resolution(column) for column in [*x.T, y])
+    peeled = [_peel(basis, penalty, y, most, least) for basis, penalty in _bases(x, levels)]
     verdicts = sorted(peeled, key=lambda verdict: verdict[0])
     gross = verdicts[0][1]
     # A corner or a steep end defeats only the stiffer curves; a wrong value defeats them all.
@@ -79,12 +93,16 @@ def _follow_local_trend(x: Floats, y: Floats, gross: Ints, misses: Floats) -> Ma
     excused = np.zeros(len(gross), bool)
     for index, row in enumerate(gross):
         if np.any(np.maximum(low - x[row], x[row] - high) > 0.002 * (high - low)):
-            nearest = others[np.argsort(np.sum(((x[others] - x[row]) / np.ptp(x, axis=0)) ** 2, axis=1))[:4]]
+            nearest = others[
+                np.argsort(np.sum(((x[others] - x[row]) / np.ptp(x, axis=0)) ** 2, axis=1))[:4]
+            ]
             excused[index] = misses[row] < np.ptp(y[nearest]) / 3 or _steepens(x, y, row, others)
         elif x.shape[1] == 1:
             sides = (others[x[others, 0] < x[row, 0]], others[x[others, 0] > x[row, 0]])
             slopes = (_slopes(x, y, row, side) for side in sides)
-            excused[index] = any(len(s) > 1 and abs(s[0] - s[1]) * gap < 0.3 * misses[row] for s, gap in slopes)
+            excused[index] = any(
+                len(s) > 1 and abs(s[0] - s[1]) * gap < 0.3 * misses[row] for s, gap in slopes
+            )
     return excused
 
 
@@ -103,7 +121,9 @@ def _steepens(x: Floats, y: Floats, row: int, others: Ints) -> bool:
     return bool(len(slopes) > 2 and np.all(slopes[:-1] * slopes[1:] > 1.1 * slopes[1:] ** 2))
 
 
-def _peel(basis: Floats, penalty: Floats, y: Floats, most: int) -> tuple[float, Ints, Floats]:
+def _peel(
+    basis: Floats, penalty: Floats, y: Floats, most: int, least: float
+) -> tuple[float, Ints, Floats]:
     """The left-out RMS of the rows that remain, the gross rows, and every row's studentised miss."""
     spread = np.linalg.inv(np.linalg.qr(np.vstack([basis, penalty]), mode="r"))
     rows = basis @ spread
@@ -121,6 +141,7 @@ def _peel(basis: Floats, penalty: Floats, y: Floats, most: int) -> tuple[float, 
         limit = max(
             _TIMES_WORST * misses[kept].max(),
             _TIMES_USUAL * 1.5 * float(np.median(misses[kept])),
+            least,
             _LEAST_MISS * float(np.ptp(y[kept])),
         )
         # Past a suspect that is plainly gross, the next must stand out from what then remains.

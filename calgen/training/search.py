@@ -106,7 +106,9 @@ def networks(search: Search) -> None:
     sizes = [3, 6, 10] if asked else [3, 6]
     epochs = None if asked else 40 if len(search.points) > 1000 else 80
     for hidden in sizes:
-        if (asked and hidden == sizes[0]) or len(search.points) >= (1 if asked else 2) * hidden * (search.inputs + 2):
+        if (asked and hidden == sizes[0]) or len(search.points) >= (1 if asked else 2) * hidden * (
+            search.inputs + 2
+        ):
             search.score(NetworkCandidate(hidden, epochs))
 
 

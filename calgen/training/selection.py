@@ -36,14 +36,21 @@ class Entry:
     @property
     def cost(self) -> float:
         """What "simplest" means: fewest effective parameters, and no logarithm without need."""
-        return round(self.trial.parameters, 3) + 0.5 * sum(c.transform == "log" for c in self.inputs)
+        return round(self.trial.parameters, 3) + 0.5 * sum(
+            c.transform == "log" for c in self.inputs
+        )
 
 
 class Contest:
     """Every candidate on the same points, with the same levels left out."""
 
     def __init__(
-        self, x: Floats, u: Floats, structure: Structure, frames: list[list[Channel]], settings: FitSettings
+        self,
+        x: Floats,
+        u: Floats,
+        structure: Structure,
+        frames: list[list[Channel]],
+        settings: FitSettings,
     ) -> None:
         first = np.unique(structure.point, return_index=True)[1]
         most = _MAX_POINTS if x.shape[1] > 2 else _MAX_POINTS // 4
@@ -57,7 +64,11 @@ class Contest:
         searches = []
         for inputs in frames:
             points = Points(normalise_all(inputs, x), u).means(structure.point).take(thin)
-            searches.append(Search(points, structure.input_levels, settings, partial(self._enter, inputs, points)))
+            searches.append(
+                Search(
+                    points, structure.input_levels, settings, partial(self._enter, inputs, points)
+                )
+            )
         self._inside = [~beyond(axis, searches[0].points.z) for axis in self.axes]
         if not any(inside.any() for inside in self._inside):
             self._inside = [~inside for inside in self._inside]
@@ -116,7 +127,9 @@ class Contest:
 
     def errors(self, entry: Entry) -> Floats:
         """The entry's held-out errors between calibrated points, all axes together."""
-        return np.vstack([entry.trial.errors[index][inside] for index, _, inside in self._scored_axes()])
+        return np.vstack(
+            [entry.trial.errors[index][inside] for index, _, inside in self._scored_axes()]
+        )
 
     def tied(self, squares: list[Floats] | None = None) -> Mask:
         """The entries within a standard error of the best, level against level."""
@@ -147,7 +160,9 @@ class Contest:
                 continue
             for fold in range(min(len(levels), 20)):
                 out = np.arange(len(levels)) % 20 == fold
-                squares = [own[:, ~out] if i == place else own for i, own in enumerate(self._squares)]
+                squares = [
+                    own[:, ~out] if i == place else own for i, own in enumerate(self._squares)
+                ]
                 entry = self.entries[self.choose([own for own in squares if own.size])]
                 errors.append(entry.trial.errors[index][inside & np.isin(axis.level, levels[out])])
         stacked = np.vstack(errors or [np.zeros_like(self.entries[0].points.u)])

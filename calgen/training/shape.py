@@ -22,7 +22,10 @@ def misshapen(function: Family, points: Points, noise: Floats) -> str | None:
     shares = np.array([0.25, 0.5, 0.75])[:, None, None]
     between = points.z[start] + shares * (points.z[end] - points.z[start])
     values = function(between.reshape(-1, points.z.shape[1])).reshape(3, len(start), -1)
-    low, high = np.minimum(points.u[start], points.u[end]), np.maximum(points.u[start], points.u[end])
+    low, high = (
+        np.minimum(points.u[start], points.u[end]),
+        np.maximum(points.u[start], points.u[end]),
+    )
     overshoot = np.maximum(values - high, low - values).max(axis=(0, 1))
     # A true peak between two points overshoots them by less than the steps around it.
     allowed = 2 * noise + 0.5 * np.median(high - low, axis=0) + 0.01

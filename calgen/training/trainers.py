@@ -14,7 +14,9 @@ from calgen.training.swarm import swarm_search
 SEARCHES = {"genetic": genetic_search, "swarm": swarm_search, "cuckoo": cuckoo_search}
 
 
-def train(problem: Problem, settings: FitSettings, restarts: int, validation: Problem | None) -> list[Trained]:
+def train(
+    problem: Problem, settings: FitSettings, restarts: int, validation: Problem | None
+) -> list[Trained]:
     """The stages of the best of several starts. Meeting the last stage's goal ends the search."""
     rng = np.random.default_rng(settings.seed)
     search = SEARCHES.get(settings.trainer or "")

@@ -27,7 +27,9 @@ def summarise(errors: list[Floats]) -> tuple[Floats, Floats] | None:
     return (np.abs(np.vstack(parts)).max(axis=0), rms(np.vstack(parts))) if parts else None
 
 
-def leave_levels_out(axes: list[Axis], z: Floats, errors_without: Callable[[Mask], Floats]) -> HeldOut:
+def leave_levels_out(
+    axes: list[Axis], z: Floats, errors_without: Callable[[Mask], Floats]
+) -> HeldOut:
     """`errors_without` fits to the rows outside a mask, and returns the errors of those inside."""
     axes = [axis for axis in axes if axis.named] or axes
     most = 12 if len(z) < 2000 else 5
@@ -44,7 +46,13 @@ def leave_levels_out(axes: list[Axis], z: Floats, errors_without: Callable[[Mask
 
 
 def output_errors(
-    inputs: list[Channel], x: Floats, output: Channel, y: Floats, fitted: Floats, held: HeldOut, index: int
+    inputs: list[Channel],
+    x: Floats,
+    output: Channel,
+    y: Floats,
+    fitted: Floats,
+    held: HeldOut,
+    index: int,
 ) -> OutputErrors:
     errors = np.abs(fitted - y)
     before, what = uncalibrated(inputs, x, output, y)
@@ -73,7 +81,9 @@ def output_errors(
     )
 
 
-def uncalibrated(inputs: list[Channel], x: Floats, output: Channel, y: Floats) -> tuple[Floats, str]:
+def uncalibrated(
+    inputs: list[Channel], x: Floats, output: Channel, y: Floats
+) -> tuple[Floats, str]:
     """The raw reading's error where it already reads in the output's unit; else a straight line's."""
     index = int(np.argmax([abs(np.corrcoef(column, y)[0, 1]) for column in x.T]))
     reading, channel = x[:, index], inputs[index]

@@ -32,12 +32,19 @@ def _identity_checks(project: Project, program: Program, identity: Identity) -> 
     ]
     if identity.calibration in (Calibration.BUILT_IN, Calibration.RECORD):
         detail = f"the board's CRC is {identity.coefficient_crc:08x}, and the program's {crc:08x}"
-        return [*checks, Check(name="coefficients", passed=identity.coefficient_crc == crc, detail=detail)]
-    detail = f"the board is uncalibrated (record: {words(identity.calibration)}); run `calgen calibrate`"
+        return [
+            *checks,
+            Check(name="coefficients", passed=identity.coefficient_crc == crc, detail=detail),
+        ]
+    detail = (
+        f"the board is uncalibrated (record: {words(identity.calibration)}); run `calgen calibrate`"
+    )
     return [*checks, Check(name="coefficients", passed=False, detail=detail)]
 
 
-def verify_board(client: Client, project: Project, simulation: SimulatedBoard | None = None) -> Verification:
+def verify_board(
+    client: Client, project: Project, simulation: SimulatedBoard | None = None
+) -> Verification:
     identity = client.identify()
     program = program_on_board(project, identity)
     checks = _identity_checks(project, program, identity)
@@ -46,7 +53,10 @@ def verify_board(client: Client, project: Project, simulation: SimulatedBoard | 
     bytes_before = client.wire_bytes
     if checks[0].passed and identity.calibration in (Calibration.BUILT_IN, Calibration.RECORD):
         vectors, every = choose_vectors(program, project.model)
-        got, expected = np.column_stack(client.evaluate(vectors)), np.column_stack(evaluate(program, vectors))
+        got, expected = (
+            np.column_stack(client.evaluate(vectors)),
+            np.column_stack(evaluate(program, vectors)),
+        )
         wrong = np.flatnonzero(np.any(got != expected, axis=1))
         count, mismatches = len(vectors), len(wrong)
         detail = f"{mismatches:,} of {count:,} vectors differ from Python"

@@ -27,15 +27,26 @@ class Verification(Strict):
 
     @property
     def failures(self) -> str:
-        return " ".join(f"{check.name}: {check.detail}." for check in self.checks if not check.passed)
+        return " ".join(
+            f"{check.name}: {check.detail}." for check in self.checks if not check.passed
+        )
 
     def junit(self) -> str:
         failed = sum(not check.passed for check in self.checks)
         title = "calgen verify" + " (simulated board)" * self.simulated
         root = ElementTree.Element("testsuites")
-        suite = ElementTree.SubElement(root, "testsuite", name=title, tests=str(len(self.checks)), failures=str(failed), errors="0")
+        suite = ElementTree.SubElement(
+            root,
+            "testsuite",
+            name=title,
+            tests=str(len(self.checks)),
+            failures=str(failed),
+            errors="0",
+        )
         for check in self.checks:
-            case = ElementTree.SubElement(suite, "testcase", classname=f"calgen.{self.uid}", name=check.name)
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=f"calgen.{self.uid}", name=check.name
+            )
             detail = "".join(char if char.isprintable() else " " for char in check.detail)
             if not check.passed:
                 ElementTree.SubElement(case, "failure", message=detail)

@@ -41,7 +41,10 @@ def _shown(board: SimulatedBoard, program: Program, outputs: list[int]) -> bool:
     while time.monotonic() < deadline:
         if number := re.match(r" +(-?\d+\.?(\d*))", "".join(board.display()[1:])[4:]):
             slack = 0.5001 * 10.0 ** -len(number[2])
-            if any(abs(float(number[1]) - code * c.scale) <= slack for code, c in zip(outputs, program.outputs, strict=True)):
+            if any(
+                abs(float(number[1]) - code * c.scale) <= slack
+                for code, c in zip(outputs, program.outputs, strict=True)
+            ):
                 return True
         elif "too long" in "".join(board.display()):
             return True
@@ -49,7 +52,9 @@ def _shown(board: SimulatedBoard, program: Program, outputs: list[int]) -> bool:
     return False
 
 
-def check_sensor_path(client: Client, board: SimulatedBoard, project: Project, program: Program) -> Check:
+def check_sensor_path(
+    client: Client, board: SimulatedBoard, project: Project, program: Program
+) -> Check:
     pairs = list(zip(project.manifest.bindings, program.inputs, strict=True))
     count = len(_SHARES) + len(_CELSIUS) * any(binding.kind == "ds18b20" for binding, _ in pairs)
     trials = np.array([_trial_values(binding, channel, count) for binding, channel in pairs]).T
@@ -61,7 +66,9 @@ def check_sensor_path(client: Client, board: SimulatedBoard, project: Project, p
         for index, (binding, _) in enumerate(pairs):
             if binding.kind != "host":
                 board.set_input(index, values[index])
-        codes = [int(channel.codes(value)) for value, (_, channel) in zip(values, pairs, strict=True)]
+        codes = [
+            int(channel.codes(value)) for value, (_, channel) in zip(values, pairs, strict=True)
+        ]
         client.set_inputs(codes)
         reading = client.read_fresh()
         setting = f"with the sensors at {', '.join(f'{value:g}' for value in values)}"
@@ -72,7 +79,10 @@ def check_sensor_path(client: Client, board: SimulatedBoard, project: Project, p
                 return result(False, f"{setting} the board reads {channel.format(code)}")
         outputs, status = evaluate(program, np.array(reading.inputs))
         if (reading.outputs, reading.status) != (outputs[0].tolist(), status[0]):
-            return result(False, f"{setting} the board gives {reading.outputs}, and Python {outputs[0].tolist()}")
+            return result(
+                False,
+                f"{setting} the board gives {reading.outputs}, and Python {outputs[0].tolist()}",
+            )
         if project.manifest.display and not _shown(board, program, reading.outputs):
             return result(False, f"{setting} the display shows {board.display()}")
     reached = "the serial line" + " and the display" * project.manifest.display
