@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import unicorn
@@ -50,7 +51,10 @@ def _link(
             f"SECTIONS {{ .text {_CODE} : {{ *(.text* .rodata* .data* .ARM.exidx*) }}"
             f" .bss {_RAM} : {{ *(.bss* COMMON) }} }}"
         )
-        flags = "-mcpu=cortex-m3 -mthumb -O2 -ffunction-sections -fdata-sections -nostartfiles --specs=nano.specs"
+        flags = (
+            "-mcpu=cortex-m3 -mthumb -O2 -ffunction-sections -fdata-sections -nostartfiles"
+            " --specs=nano.specs"
+        )
         linking = [
             f"-Wl,--gc-sections,-e,{entry},--no-warn-rwx-segments",
             f"-T{folder}/a.ld",
@@ -86,7 +90,7 @@ def measure(
 ) -> Measurement:
     """`entry` is `int entry(const int32_t *in, int32_t *out)`."""
     image, start, listing = _link(entry, sources, includes)
-    following = dict(zip(listing, list(listing)[1:], strict=False))
+    following = dict(pairwise(listing))
     core = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
     for base in (_CODE, _RAM):
         core.mem_map(base, _SPAN)
@@ -103,7 +107,7 @@ def measure(
             core.reg_write(getattr(arm_const, f"UC_ARM_REG_{name}"), value)
         core.emu_start(start + 1, end)
         cycles = 2 + sum(_charge(listing[address]) for address in trace)
-        for here, there in zip(trace, trace[1:], strict=False):
+        for here, there in pairwise(trace):
             if there != following.get(here):
                 # Either a jump, or instructions whose condition failed, at a cycle each.
                 cycles += (

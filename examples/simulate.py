@@ -33,7 +33,7 @@ def gas(rng: np.random.Generator) -> Rows:
     """Three metal-oxide sensors, each a power law in both gases, read across load resistors."""
     yield "split,s1 [V],s2 [V],s3 [V],methane [ppm],hydrogen [ppm]"
     grid = list(itertools.product(range(0, 2001, 200), repeat=2))
-    inner = [point for point in grid if 0 < min(point) and max(point) < 2000]
+    inner = [point for point in grid if min(point) > 0 and max(point) < 2000]
     tested = {inner[index] for index in rng.choice(len(inner), 23, replace=False)}
     for point in grid:
         exposure = np.array([[1.0, 0.15], [0.2, 1.0], [0.6, 0.5]]) @ point / 600

@@ -196,12 +196,22 @@ def test_a_shape_takes_a_similar_calibration_and_refuses_a_wild_one(tmp_path, th
     [
         ({"data": GAUGE, "input": "up,ut", "output": "p_mpa", "hidden": 10}, "auto", 250, 1000),
         ({"data": GAUGE, "input": "up,ut", "output": "p_mpa", "hidden": 10}, "direct", 625, 3000),
-        ({"data": GAUGE, "input": "up,ut", "output": "p_mpa", "model": "rbf"}, "direct", 2000, 4000),
-        ({"data": THERMOMETER, "input": "raw", "output": "temperature", "sensor": "ds18b20"}, "auto", 50, 1000),
+        (
+            {"data": GAUGE, "input": "up,ut", "output": "p_mpa", "model": "rbf"},
+            "direct",
+            2000,
+            4000,
+        ),
+        (
+            {"data": THERMOMETER, "input": "raw", "output": "temperature", "sensor": "ds18b20"},
+            "auto",
+            50,
+            1000,
+        ),
         ({"config": ROOT / "examples/displacement/calgen.toml"}, "auto", 100, 1500),
         ({"config": ROOT / "examples/gas/calgen.toml"}, "auto", 398, 3000),
     ],
-)  # fmt: skip
+)
 def test_modelled_cycles_meet_their_targets_and_the_estimates(
     tmp_path, options, kernel, most_cycles, most_bytes
 ):
@@ -256,7 +266,8 @@ def test_two_libraries_link_and_the_self_test_can_fail(tmp_path, gauge_network, 
         write_library(tmp_path, compile_model(model), model, name) for name, model in models.items()
     ]
     (tmp_path / "main.c").write_text(
-        '#include "gauge.h"\n#include "room.h"\nint main(void) { return gauge_self_test() + room_self_test(); }\n'
+        '#include "gauge.h"\n#include "room.h"\nint main(void) { return gauge_self_test() +'
+        " room_self_test(); }\n"
     )
 
     def wrong():

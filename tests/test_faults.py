@@ -11,7 +11,7 @@ import calgen
 from calgen.codegen.wire import Calibration, Fault, Message, Reset, words
 from calgen.compiler.refill import refill
 from calgen.device.client import connect
-from calgen.device.protocol import HEADER, encode
+from calgen.device.protocol import HEADER, encode, pack_rows
 from calgen.device.record import SLOT_BYTES, Record
 from calgen.device.simulation import probe_rom, with_rom_crc
 from calgen.errors import CheckFailed, DeviceError
@@ -236,9 +236,7 @@ def test_a_dead_crystal(rig):
 def test_an_overrun_and_a_stale_reply(rig):
     rig.board.overrun_uart(5)
     assert rig.client.identify().line_errors > 0
-    earlier = encode(
-        HEADER.pack(1, Message.EVALUATE, rig.client._sequence) + (200).to_bytes(4, "little")
-    )
+    earlier = encode(HEADER.pack(1, Message.EVALUATE, rig.client._sequence) + pack_rows([[200]])[0])
     rig.client._link.write(earlier)
     assert (
         rig.client.evaluate([400])[0].tolist()

@@ -67,7 +67,7 @@ def test_a_file_as_saved_reads_like_the_clean_one(tmp_path, kind):
         ("cp1252", "Température"),
         ("cp1252", "T °C"),
         ("cp1252", "Größe µm"),
-        ("gb18030", "实际温度"),
+        ("gbk", "实际温度"),
         ("cp1251", "Температура"),
     ],
 )
@@ -208,14 +208,56 @@ def test_any_text_reads_or_gets_a_message(tmp_path_factory, text):
 @pytest.mark.parametrize(
     ("saved", "names", "options", "tidy", "tidy_names", "where"),
     [
-        ("ds18b20_run010.csv", ("DUT temperature", "Reference temperature"), {}, "ds18b20_dryblock", ("ds18b20_C", "ref_C"), {"run": "run010"}),
-        ("ds18b20_run004.csv", ("DUT value", "ReferenceValue"), {"where": {"column1": "IPP"}}, "ds18b20_dryblock", ("ds18b20_C", "ref_C"), {"run": "run004"}),
-        ("AirQualityUCI.csv", ("PT08.S1(CO),T", "CO(GT)"), {"missing": -200}, "air_quality_uci", ("s1_co,T_C", "ref_co_mgm3"), {}),
-        ("data_reg_10_scales.xlsx", ("信号,芯片温度", "重量"), {}, "loadcell_temp_grid", ("signal_raw,chip_temp_raw", "load_g"), {}),
-        ("gt-2-glass-thermistors.tab", ("104GT", "T"), {}, "ntc_104gt_table", ("R_kohm", "T_C"), {}),
-        ("gwc_calibration.csv", ("PER (mean)", "gravimetric water content"), {}, "soil_moisture_gravimetric", ("per_mean", "gwc"), {}),
+        (
+            "ds18b20_run010.csv",
+            ("DUT temperature", "Reference temperature"),
+            {},
+            "ds18b20_dryblock",
+            ("ds18b20_C", "ref_C"),
+            {"run": "run010"},
+        ),
+        (
+            "ds18b20_run004.csv",
+            ("DUT value", "ReferenceValue"),
+            {"where": {"column1": "IPP"}},
+            "ds18b20_dryblock",
+            ("ds18b20_C", "ref_C"),
+            {"run": "run004"},
+        ),
+        (
+            "AirQualityUCI.csv",
+            ("PT08.S1(CO),T", "CO(GT)"),
+            {"missing": -200},
+            "air_quality_uci",
+            ("s1_co,T_C", "ref_co_mgm3"),
+            {},
+        ),
+        (
+            "data_reg_10_scales.xlsx",
+            ("信号,芯片温度", "重量"),
+            {},
+            "loadcell_temp_grid",
+            ("signal_raw,chip_temp_raw", "load_g"),
+            {},
+        ),
+        (
+            "gt-2-glass-thermistors.tab",
+            ("104GT", "T"),
+            {},
+            "ntc_104gt_table",
+            ("R_kohm", "T_C"),
+            {},
+        ),
+        (
+            "gwc_calibration.csv",
+            ("PER (mean)", "gravimetric water content"),
+            {},
+            "soil_moisture_gravimetric",
+            ("per_mean", "gwc"),
+            {},
+        ),
     ],
-)  # fmt: skip
+)
 def test_real_files_as_saved(real_data, saved, names, options, tidy, tidy_names, where):
     got = samples_of(real_data / "as-saved" / saved, input=names[0], output=names[1], **options)
     wanted = samples_of(

@@ -198,16 +198,16 @@ def bench_plan(bench, bath, reference):
     [("fluke_914x", "keysight_34970a"), ("hart_bath", "fluke_1502a"), ("julabo", "julabo")],
 )
 def test_the_bath_is_left_safe_however_the_run_ends(bath, reference):
-    with closing(
-        SimulatedBench(load_profile(bath), load_profile(reference), lambda *_: None, 0.05)
-    ) as simulated:
-        with (
-            pytest.raises(KeyboardInterrupt),
-            open_bench(bench_plan(simulated, bath, reference), None) as bench,
-        ):
-            bench.go_to(90)
-            eventually(lambda: abs(bench.read_reference() - 90) < 0.01)
-            raise KeyboardInterrupt
+    with (
+        closing(
+            SimulatedBench(load_profile(bath), load_profile(reference), lambda *_: None, 0.05)
+        ) as simulated,
+        pytest.raises(KeyboardInterrupt),
+        open_bench(bench_plan(simulated, bath, reference), None) as bench,
+    ):
+        bench.go_to(90)
+        eventually(lambda: abs(bench.read_reference() - 90) < 0.01)
+        raise KeyboardInterrupt
     assert (simulated.set_point, simulated.heating, simulated.unknown_commands) == (
         25,
         bath == "hart_bath",

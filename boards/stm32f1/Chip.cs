@@ -34,7 +34,7 @@ namespace Antmicro.Renode.Peripherals.Calgen
         protected readonly Chip chip;
     }
 
-    public partial class Chip : IDoubleWordPeripheral, IKnownSize, IUART
+    public partial class Chip : IDoubleWordPeripheral, IKnownSize, IUARTWithBufferState
     {
         public Chip(IMachine machine, CortexM cpu, NVIC nvic, Flash flash, int chipId, int pageBytes,
                     int crystalHz, bool clockBypass, int uart, int baud, int onewirePin, int sclPin, int sdaPin)
@@ -84,6 +84,9 @@ namespace Antmicro.Renode.Peripherals.Calgen
         public bool Boot0 { get; set; }
 
         public event Action<byte> CharReceived;
+        // With these, Renode hands over the host's bytes in batches and not one event each.
+        public event Action<BufferState> BufferStateChanged { add { } remove { } }
+        public BufferState BufferState => BufferState.Ready;
         public uint BaudRate { get; }
         public Bits StopBits => Bits.One;
         public Parity ParityBit => Parity.None;

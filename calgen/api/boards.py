@@ -65,6 +65,7 @@ def open_board(
         flash_simulated(project, board)
         own = stack.enter_context(client.connect(project, board.port))
         own.silences *= 4  # a busy host can hold the simulation up
+        own.on_silence = board.check
         if project.program.record:
             write_calibration(own, project, project.program, present_probes(own, project))
         yield Connection(project, own, board)
@@ -94,20 +95,20 @@ def flash_project(project: Project, settings: PortSettings, force: bool) -> None
 
 
 def calibrate(
-    project: ProjectLike, source: Model | PathLike | None = None, **options: Unpack[Options]
+    project: ProjectLike, fitted: Model | PathLike | None = None, **options: Unpack[Options]
 ) -> Verification:
     """Write a model, by default the project's own, as the board's record; then verify the board."""
     opened = open_project(project)
     model = (
         opened.model
-        if source is None
-        else source
-        if isinstance(source, Model)
-        else Model.load(source)
+        if fitted is None
+        else fitted
+        if isinstance(fitted, Model)
+        else Model.load(fitted)
     )
     program = (
         opened.program
-        if source is None and opened.program.record
+        if fitted is None and opened.program.record
         else refill(opened.program, model)
     )
     with open_board(opened, load_job(options)) as connection:

@@ -44,7 +44,10 @@ def doctor() -> list[Finding]:
             "calgen",
             True,
             True,
-            f"{version('calgen')} on Python {platform.python_version()}, with PlatformIO {version('platformio')}",
+            (
+                f"{version('calgen')} on Python {platform.python_version()}, with PlatformIO"
+                f" {version('platformio')}"
+            ),
         ),
         ("Arm compiler", compiles, True, about_compiler),
         ("Renode", installed, False, where),

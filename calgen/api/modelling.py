@@ -98,20 +98,20 @@ class Prediction:
 
 
 def predict(
-    source: Model | PathLike,
+    fitted: Model | PathLike,
     data: Data | ArrayLike,
     use_float: bool = False,
     **options: Unpack[Options],
 ) -> Prediction:
     """What a board returns, or with `use_float` the float model, for files or for rows of inputs.
 
-    `source` is a model, a model.json, or a generated project, whose stored program is used.
+    `fitted` is a model, a model.json, or a generated project, whose stored program is used.
     """
-    folder = None if isinstance(source, Model) or not Path(source).is_dir() else Path(source)
+    folder = None if isinstance(fitted, Model) or not Path(fitted).is_dir() else Path(fitted)
     model = (
-        source
-        if isinstance(source, Model)
-        else Model.load(folder / "model.json" if folder else source)
+        fitted
+        if isinstance(fitted, Model)
+        else Model.load(folder / "model.json" if folder else fitted)
     )
     names = [channel.name for channel in model.inputs]
     paths = [data] if isinstance(data, str | os.PathLike) else data
@@ -123,7 +123,8 @@ def predict(
         for column, channel in zip(columns, model.inputs, strict=False):
             if column.unit and channel.unit and column.unit != channel.unit:
                 raise InputError(
-                    f"'{column.name}' is in {column.unit}, and the model takes {channel.unit}. Convert it."
+                    f"'{column.name}' is in {column.unit}, and the model takes {channel.unit}."
+                    " Convert it."
                 )
         x = np.column_stack([column.values for column in columns])
     else:

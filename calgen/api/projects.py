@@ -28,14 +28,14 @@ def built_project(project: ProjectLike) -> Project:
 
 
 def generate(
-    source: Model | PathLike,
+    fitted: Model | PathLike,
     directory: PathLike | None = None,
     force: bool = False,
     **options: Unpack[Options],
 ) -> Project:
     """Compile a model, and write its C library and a PlatformIO project."""
     job = load_job(options, directory=directory)
-    model = source if isinstance(source, Model) else Model.load(source)
+    model = fitted if isinstance(fitted, Model) else Model.load(fitted)
     return write_project(model, compile_model(model, job), job, job.directory, force)
 
 
@@ -44,16 +44,16 @@ def build(project: ProjectLike) -> Build:
     return build_project(open_project(project))
 
 
-def report(source: ProjectLike | Model, path: PathLike | None = None) -> Path:
+def report(fitted: ProjectLike | Model, path: PathLike | None = None) -> Path:
     """Write one self-contained HTML page about a project, or about a model alone."""
     from calgen.reporting.page import model_page, project_page  # Matplotlib is slow to import
 
-    if isinstance(source, Model):
-        page, default = model_page(source), Path("report.html")
-    elif isinstance(source, Project) or Path(source).is_dir():
-        project = open_project(source)
+    if isinstance(fitted, Model):
+        page, default = model_page(fitted), Path("report.html")
+    elif isinstance(fitted, Project) or Path(fitted).is_dir():
+        project = open_project(fitted)
         page, default = project_page(project), project.directory / "report.html"
     else:
-        page, default = model_page(Model.load(source)), Path(source).with_suffix(".html")
+        page, default = model_page(Model.load(fitted)), Path(fitted).with_suffix(".html")
     write_atomic(path or default, page)
     return Path(path or default)

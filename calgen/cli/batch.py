@@ -68,7 +68,8 @@ def conclude_lot(lot: "Lot", directory: str, as_json: bool) -> None:
         say_json(lot.model_dump())
         return
     say(
-        f"{len(lot.units)} {'simulated ' * lot.simulated}units, each a {lot.model}; largest errors in {lot.output_unit or 'the output'}"
+        f"{len(lot.units)} {'simulated ' * lot.simulated}units, each a {lot.model}; largest errors"
+        f" in {lot.output_unit or 'the output'}"
     )
     shown = [
         own
@@ -88,5 +89,6 @@ def conclude_lot(lot: "Lot", directory: str, as_json: bool) -> None:
         say_table([("unit", "as found", "held out", "as left", "U", "verdict", ""), *rows])
     certificates = sum(own.certificate is not None for own in lot.units)
     say(
-        f"{lot.passed} passed, {lot.failed} failed, {lot.fitted} fitted only; {certificates} certificates. See {directory}/lot.html"
+        f"{lot.passed} passed, {lot.failed} failed, {lot.fitted} fitted only; {certificates}"
+        f" certificates. See {directory}/lot.html"
     )

@@ -1,8 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 import calgen
-from calgen.cli import flags
-from calgen.cli import summaries
+from calgen.cli import flags, summaries
 from calgen.cli.console import say, say_json, say_table
 
 
@@ -25,5 +24,6 @@ def handle(args: Namespace) -> None:
     rows = [(c.form, c.cycles, c.flash_bytes, c.verdict) for c in project.program.considered[:8]]
     say_table([("forms considered", "cycles", "bytes", ""), *rows])
     say(
-        f"Wrote {project.directory}; the library alone is {project.directory / 'lib' / project.manifest.name}"
+        f"Wrote {project.directory}; the library alone is"
+        f" {project.directory / 'lib' / project.manifest.name}"
     )

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser, Namespace
 
 import calgen
-from calgen.cli import flags
 from calgen import progress
+from calgen.cli import flags
 from calgen.cli.console import say_json, say_table
 
 

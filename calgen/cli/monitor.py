@@ -1,11 +1,11 @@
-from argparse import ArgumentParser, Namespace
 import itertools
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from datetime import datetime
 
 import calgen
-from calgen.cli import flags
 from calgen import progress
+from calgen.cli import flags
 from calgen.cli.console import say
 
 
@@ -54,7 +54,8 @@ def handle(args: Namespace) -> None:
                 + "  (simulated)" * identity.simulated
             )
             if log:
-                cells = [float(number) for number in numbers] or [""] * len(channels)
+                cells: list[object] = [float(number) for number in numbers]
+                cells += [""] * (len(channels) - len(cells))
                 log.append(
                     [
                         [

@@ -1,5 +1,5 @@
-from argparse import ArgumentParser, Namespace
 import sys
+from argparse import ArgumentParser, Namespace
 
 import calgen
 from calgen.cli import flags

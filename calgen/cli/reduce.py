@@ -54,12 +54,14 @@ def handle(args: Namespace) -> int:
     if prior.recommended is None:
         best = min(plan.shared_max for plan in prior.plans)
         complain(
-            f"No shorter plan meets the tolerance of {prior.tolerance:g}: the best reaches {best:.3g}. Measure every set point."
+            f"No shorter plan meets the tolerance of {prior.tolerance:g}: the best reaches"
+            f" {best:.3g}. Measure every set point."
         )
         return 1
     write_atomic(args.path, to_json(prior))
     if not args.json:
         say(
-            f"Measure {', '.join(prior.recommended.set_points)}, then use `calgen batch --prior {args.path}`."
+            f"Measure {', '.join(prior.recommended.set_points)}, then use `calgen batch --prior"
+            f" {args.path}`."
         )
     return 0

@@ -1,5 +1,5 @@
-from argparse import ArgumentParser, Namespace
 import time
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 

@@ -81,20 +81,23 @@ def program_json(program: "Program") -> dict[str, Any]:
 
 def say_program(program: "Program") -> None:
     say(
-        f"Kernel: {program.description}; about {program.cycles} cycles (modelled) and {program.flash_bytes} bytes"
+        f"Kernel: {program.description}; about {program.cycles} cycles (modelled) and"
+        f" {program.flash_bytes} bytes"
     )
     guarantees = program.guarantees
     for channel, worst, budget in zip(
         program.outputs, guarantees.error_max, guarantees.error_budget, strict=True
     ):
         say(
-            f"  conversion error in {channel.name}: {figure(worst)} of {figure(budget)} allowed, by {guarantees.checked}"
+            f"  conversion error in {channel.name}: {figure(worst)} of {figure(budget)} allowed, by"
+            f" {guarantees.checked}"
         )
 
 
 def say_build(build: "Build") -> None:
     say(
-        f"Firmware: {build.flash_bytes:,} bytes of flash, {build.ram_bytes:,} of RAM; the stack can reach {build.stack_bytes}"
+        f"Firmware: {build.flash_bytes:,} bytes of flash, {build.ram_bytes:,} of RAM; the stack can"
+        f" reach {build.stack_bytes}"
     )
 
 
@@ -102,7 +105,8 @@ def say_verification(verification: "Verification") -> None:
     board = "simulated board" if verification.simulated else "board"
     verdict = "PASSED" if verification.passed else "FAILED"
     say(
-        f"{verdict} on {board} {verification.uid}: {verification.vectors:,} vectors, {verification.mismatches:,} mismatches"
+        f"{verdict} on {board} {verification.uid}: {verification.vectors:,} vectors,"
+        f" {verification.mismatches:,} mismatches"
     )
     say_table(
         [

@@ -1,8 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 import calgen
-from calgen.cli import flags
-from calgen.cli import summaries
+from calgen.cli import flags, summaries
 
 
 def configure(parser: ArgumentParser) -> None:

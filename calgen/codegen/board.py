@@ -88,6 +88,7 @@ def load_board(name: str) -> Board:
     path = known.get(name) or (given if given.is_file() else None)
     if path is None:
         raise InputError(
-            f"No board is called '{name}'.{suggestion(name, known)} Known: {', '.join(sorted(known))}."
+            f"No board is called '{name}'.{suggestion(name, known)} Known:"
+            f" {', '.join(sorted(known))}."
         )
     return validate(Board, read_toml(path), str(path))

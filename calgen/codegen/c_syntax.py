@@ -67,7 +67,8 @@ class Speller:
                 counter = statement.counter
                 lines += [f"{margin}CALGEN_UNROLL"] * statement.unroll
                 lines.append(
-                    f"{margin}for (int {counter} = 0; {counter} < {statement.count}; {counter}++) {{"
+                    f"{margin}for (int {counter} = 0; {counter} < {statement.count};"
+                    f" {counter}++) {{"
                 )
                 lines += [
                     self.block(statement.body, indent + 4, frozenset(declared)),

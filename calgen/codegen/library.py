@@ -42,7 +42,8 @@ def check_name(name: str) -> None:
     taken = _TAKEN | {path.stem for path in (ASSETS / "firmware").rglob("*.[ch]")}
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,30}", name) or name.lower() in taken:
         raise InputError(
-            f"'{name}' cannot name a library: use letters, digits and _, and no name of a system header."
+            f"'{name}' cannot name a library: use letters, digits and _, and no name of a system"
+            " header."
         )
 
 

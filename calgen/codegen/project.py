@@ -172,8 +172,8 @@ def _replace_files(directory: Path, files: dict[str, str], manifest: Manifest, f
     ]
     if edited and not force:
         raise InputError(
-            f"{directory} holds files that were edited or are not calgen's: {', '.join(edited[:5])}. "
-            "Move them, or pass --force to overwrite them."
+            f"{directory} holds files that were edited or are not calgen's:"
+            f" {', '.join(edited[:5])}. Move them, or pass --force to overwrite them."
         )
     if old != manifest or edited:
         # What was built or verified from the old sources must not pass for the new.

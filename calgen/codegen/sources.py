@@ -35,7 +35,8 @@ class Binding(Strict):
     def _check(self) -> Self:
         if self.kind in _PINS and self.channel not in _PINS[self.kind]:
             raise ValueError(
-                f"{self.kind} needs a channel from {min(_PINS[self.kind])} to {max(_PINS[self.kind])}"
+                f"{self.kind} needs a channel from {min(_PINS[self.kind])} to"
+                f" {max(_PINS[self.kind])}"
             )
         if self.gain == 0:
             raise ValueError("the gain cannot be 0")
@@ -131,9 +132,14 @@ def caption(channel: Channel, label: str | None, fallback: str, step: float) -> 
     display_unit = unit if whole + len(unit) <= 9 else ""  # a unit cut short would be another unit
     shown = max(min(decimals, math.ceil(-math.log10(step)), 10 - whole - len(display_unit)), 0)
     return Caption(
-        name, label or name[:4], unit.replace("°", "deg"), display_unit.replace("°", "\xdf").encode("latin-1"),
-        multiplier, max(decimals, 0), shown,
-    )  # fmt: skip
+        name,
+        label or name[:4],
+        unit.replace("°", "deg"),
+        display_unit.replace("°", "\xdf").encode("latin-1"),
+        multiplier,
+        max(decimals, 0),
+        shown,
+    )
 
 
 def captions(model: Model) -> list[Caption]:

@@ -115,10 +115,8 @@ class Axis(Strict):
     def states(self) -> int:
         """How many different inputs the kernel can tell apart, at most."""
         if self.warp == "log":
-            first, last = (
-                int(_warp("octaves", np.float64(c))) >> OCTAVE_BITS - self._mantissa_bits
-                for c in self.domain
-            )  # type: ignore[arg-type]
+            ends = OPERATIONS["octaves"].apply(np.array(self.domain))
+            first, last = (ends >> OCTAVE_BITS - self._mantissa_bits).tolist()
             return last - first + 1
         return self.segments << self.bits
 

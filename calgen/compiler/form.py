@@ -57,7 +57,10 @@ class Form(Strict):
         """Write the kernel, losing about `tolerance` output codes at each step."""
 
     def limits(self, tables: dict[str, Floats]) -> dict[str, Floats]:
-        """Bounds that leave room for calibrations like these. `tables` holds the largest sizes seen."""
+        """Bounds that leave room for calibrations like these.
+
+        `tables` holds the largest sizes seen.
+        """
         return {
             name: np.broadcast_to(3 * table.max(axis=0) + table.max() / 16, table.shape)
             for name, table in tables.items()

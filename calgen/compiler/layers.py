@@ -119,14 +119,14 @@ class Layers(Form):
             )
         sums = OutputSums(builder, self.offsets, tolerance)
         operands: list[Expr] = [builder.view(own, products[0].operand + 1) for own in coordinates]
-        consumers = [*products[1:], sums]
+        wanted = [*(product.operand for product in products[1:]), sums.operand]
         for number, (stage, product) in enumerate(zip(self.stages, products, strict=True), 1):
             table, last = f"layer{number}", number == len(self.stages)
             activate = self._activation(
                 builder,
                 number,
                 product.exponent,
-                consumers[number - 1].operand,
+                wanted[number - 1],
                 allowed[number - 1],
             )
             if last:

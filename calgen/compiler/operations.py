@@ -1,4 +1,7 @@
-"""Each integer operation once: its value, and the range of its value. The C is in calgen_runtime.h."""
+"""Each integer operation once: its value, and the range of its value.
+
+The C is in calgen_runtime.h.
+"""
 
 import operator
 from collections.abc import Callable

@@ -142,7 +142,9 @@ class _Grid:
 
 
 def grids(brief: Brief, share: float) -> Iterator[Patches]:
-    """One polynomial; then, for two to four inputs, ever finer patches, halving the axis that helps most."""
+    """One polynomial; then, for two to four inputs, ever finer patches, halving the axis that
+    helps most.
+    """
     inputs = len(brief.domain)
     grid = _Grid(brief, (1,) * inputs, share)
     found = 0

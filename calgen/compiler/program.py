@@ -1,7 +1,8 @@
 """program.json: the integer program. Every value in it is an int32.
 
 An expression is an integer, the name of a variable or a constant, or `[operation, operand, ...]`.
-`operations.py` defines the arithmetic; `element`, `at` and `call` reach arrays, tables and functions.
+`operations.py` defines the arithmetic; `element`, `at` and `call` reach arrays, tables and
+functions.
 """
 
 import zlib

@@ -26,8 +26,8 @@ def shape_id(program: Program) -> int:
     """Equal for programs that read the same record the same way."""
     rowless = {name: {"rows"} for name in program.calibration_tables}
     scales = [channel.scale for channel in program.inputs + program.outputs]
-    text = f"{program.kernel.model_dump_json(exclude={'tables': rowless})}{scales}{program.edge_shifts}"
-    return int(sha256(text)[:8], 16)
+    kernel = program.kernel.model_dump_json(exclude={"tables": rowless})
+    return int(sha256(f"{kernel}{scales}{program.edge_shifts}")[:8], 16)
 
 
 def refill(shape: Program, model: Model, budget: Floats | None = None) -> Program:

@@ -21,8 +21,9 @@ MAX_COLUMNS = 2_000
 MAX_SHEET_CELLS = 50_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+# Not GBK or Shift JIS: a Western "°C" is valid in both, and would be taken for them.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_ENCODINGS += ["cp1252", "cp1251", "gb18030", "cp932"]
+_ENCODINGS += ["cp1252", "cp1251", "gb2312"]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from calgen.errors import InputError
 _TIME_NAME = re.compile(r"t|ts|time.*|.*time|elapsed.*|sec(ond)?s?|epoch|zeit|时间")
 _SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
 _STAMP = re.compile(
-    r"(?:(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})[ T]+)?(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))? ?([AP]M)?"
+    r"(?:(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})[ T]+)?(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?"
+    r" ?([AP]M)?"
 )
 
 

@@ -12,7 +12,8 @@ from calgen.dataset.table import fold
 from calgen.errors import InputError
 
 _SUMMARY = re.compile(
-    r"(grand )?(mean|average|avg|(sub)?totals?|sum|min(imum)?|max(imum)?|median|count|s[td]+\.? ?(dev)?"
+    r"(grand )?(mean|average|avg|(sub)?totals?|sum|min(imum)?|max(imum)?|median|count|s[td]+\.?"
+    r" ?(dev)?"
     r"|mittelwert|summe|moyenne|平均值?|合计)\W*",
     re.IGNORECASE,
 )
@@ -134,7 +135,9 @@ def _first_data_row(grid: Grid, body: _Body) -> int:
 
 
 def _last_data_row(grid: Grid, body: _Body, first: int) -> int:
-    """A spoilt row that follows on from the data is data, so that it is reported and not dropped."""
+    """A spoilt row that follows on from the data is data, so that it is reported and not
+    dropped.
+    """
     rows = grid.rows
     last = next(row for row in range(len(rows) - 1, first - 1, -1) if body.is_clean(rows[row]))
     apart = False
@@ -219,15 +222,15 @@ def _data_rows(
     width = max(len(headings), usual if not named or not grid.separator else 0)
     headings.extend([None] * (width - len(headings)))
     needed = max([index + 1 for index in body.numeric if index < (named or usual)], default=0)
-    probe, lead = body.numeric[0], 0
+    probe = body.numeric[0]
     kept, passed = [], []
     for index in span:
         row = rows[index]
         # Most rows need no closer look: they have the header's width and open like numbers.
-        if len(row) == width and str(row[probe]).lstrip("-")[:1].isdigit():
-            if probe == lead or str(row[lead])[:1].isdigit() or not _is_aside(row):
-                kept.append(index)
-                continue
+        plain = len(row) == width and str(row[probe]).lstrip("-")[:1].isdigit()
+        if plain and (probe == 0 or str(row[0])[:1].isdigit() or not _is_aside(row)):
+            kept.append(index)
+            continue
         filled = _filled(row)
         if not filled:
             continue

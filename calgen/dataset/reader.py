@@ -44,7 +44,8 @@ def _collector_paused() -> Iterator[None]:
 def _read_files(paths: list[Path], settings: ReadSettings) -> Table:
     if not paths:
         raise InputError("No data file was given. Name one, or set `data` in calgen.toml.")
-    tables, labels, hashes, notes = [], [], [], []
+    tables: list[Table] = []
+    labels, hashes, notes = [], [], []
     stems_differ = len({path.stem for path in paths}) == len(paths)
     for path in paths:
         content = read_file(path)

@@ -98,7 +98,8 @@ def complete_rows(table: Table, columns: Sequence[Column]) -> Table:
     if not gaps.any():
         return table
     return table.take(~gaps).noting(
-        f"{gaps.sum():,} rows with a missing value were left out ({table.place(np.flatnonzero(gaps))})."
+        f"{gaps.sum():,} rows with a missing value were left out"
+        f" ({table.place(np.flatnonzero(gaps))})."
     )
 
 

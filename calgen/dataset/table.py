@@ -31,7 +31,7 @@ class Column:
     @property
     def numeric(self) -> bool:
         numbers = int(np.count_nonzero(~np.isnan(self.values)))
-        return numbers > 0 and numbers >= np.count_nonzero(self.is_text)
+        return numbers >= max(int(self.is_text.sum()), 1)
 
     @property
     def is_text(self) -> Mask:

@@ -15,7 +15,8 @@ def copy_example(name: str, directory: Path, force: bool) -> None:
     known = sorted(path.parent.name for path in (ASSETS / "examples").glob("*/*.toml"))
     if name not in known:
         raise InputError(
-            f"No example is called '{name}'.{suggestion(name, known)} There are: {', '.join(known)}."
+            f"No example is called '{name}'.{suggestion(name, known)} There are:"
+            f" {', '.join(known)}."
         )
     files = sorted((ASSETS / "examples" / name).iterdir())
     for file in files:

@@ -19,6 +19,8 @@ from calgen.errors import CheckFailed, DeviceError
 ACK, NACK, SYNC = b"\x79", b"\x1f", b"\x7f"
 GET, GET_ID, READ, GO, WRITE, ERASE, EXTENDED_ERASE = 0x00, 0x02, 0x11, 0x21, 0x31, 0x43, 0x44
 _BLOCK = 256
+# Finishes a block that was cut short. As an address, a page or a command it is never valid.
+_FILLER = b"\xff" * (_BLOCK + 4)
 _BAUD = 115200
 _HOW_TO_ENTER = (
     "Set BOOT0 high and press reset, or use --reset dtr or rts if the adapter is wired for it."
@@ -50,7 +52,8 @@ class Bootloader:
         if answer != ACK:
             what = "refused" if answer == NACK else "stopped answering when asked"
             raise DeviceError(
-                f"The bootloader on {self._link.port} {what} to {doing}. Reset the board and flash again."
+                f"The bootloader on {self._link.port} {what} to {doing}. Reset the board and flash"
+                " again."
             )
 
     def _command(self, code: int, doing: str) -> None:
@@ -68,9 +71,8 @@ class Bootloader:
 
     def synchronise(self) -> None:
         heard = b""
-        # One that is already synchronised swallows a byte and refuses the next. One that was cut
-        # off in mid-write needs the rest of a block first; its checksum then fails.
-        for probe in (SYNC, SYNC, SYNC, SYNC * (_BLOCK + 4)):
+        # One that is already synchronised swallows a byte and refuses the next.
+        for probe in (SYNC, SYNC, SYNC, _FILLER):
             self._link.write(probe)
             answer = self._receive(len(probe), 0.5)
             if answer and not answer.strip(ACK + NACK):
@@ -82,15 +84,17 @@ class Bootloader:
         if heard:
             what = "calgen's firmware" if any(Decoder().feed(heard)) else "an application"
             raise DeviceError(
-                f"The board on {self._link.port} is running {what}, not the bootloader. {_HOW_TO_ENTER}"
+                f"The board on {self._link.port} is running {what}, not the bootloader."
+                f" {_HOW_TO_ENTER}"
             )
         raise DeviceError(
-            f"{self._link.port} is silent. Check power, ground, and TX and RX on PA9 and PA10. {_HOW_TO_ENTER}"
+            f"{self._link.port} is silent. Check power, ground, and TX and RX on PA9 and PA10."
+            f" {_HOW_TO_ENTER}"
         )
 
     def _settle(self, unsure: bool) -> None:
         """Bring it to the start of a command."""
-        while self._receive(1, 0.05):
+        while self._receive(1, 0.5 if unsure else 0.03):
             pass
         for _ in range(2 * unsure):
             self._link.write(SYNC)
@@ -98,12 +102,17 @@ class Bootloader:
                 break
 
     def identify(self) -> None:
-        self._commands = self._list(GET)[1:]
+        try:
+            self._commands = self._list(GET)[1:]
+        except DeviceError:  # what seemed an answer was left over from an interrupted flash
+            self._link.write(_FILLER)
+            self._settle(unsure=True)
+            self._commands = self._list(GET)[1:]
         chip_id = int.from_bytes(self._list(GET_ID), "big")
         if chip_id != self._board.chip_id:
             raise DeviceError(
-                f"The chip's id is {chip_id:#x}, and {self._board.name} has {self._board.chip_id:#x}. "
-                "Generate the project with the right --board."
+                f"The chip's id is {chip_id:#x}, and {self._board.name} has"
+                f" {self._board.chip_id:#x}. Generate the project with the right --board."
             )
 
     def read(self, address: int, length: int) -> bytes:
@@ -119,7 +128,8 @@ class Bootloader:
             block = self._receive(count)
             if len(block) < count:
                 raise DeviceError(
-                    f"The bootloader on {self._link.port} stopped in mid-read. Reset the board and flash again."
+                    f"The bootloader on {self._link.port} stopped in mid-read. Reset the board and"
+                    " flash again."
                 )
             data += block
         return data
@@ -150,7 +160,8 @@ class Bootloader:
             )
             if self.read(FLASH_START + start, len(block)) != block:
                 raise CheckFailed(
-                    f"Flash at {FLASH_START + start:#x} does not read back as written. The chip may be worn."
+                    f"Flash at {FLASH_START + start:#x} does not read back as written. The chip may"
+                    " be worn."
                 )
             progress.step("Flashing", done, len(starts))
 

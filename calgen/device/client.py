@@ -3,7 +3,7 @@
 import secrets
 import struct
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,19 +14,21 @@ from calgen.arrays import Ints
 from calgen.codegen.project import Project
 from calgen.codegen.wire import CONSTANTS, PROTOCOL_VERSION, RECORD, Message, Reset, Result, words
 from calgen.device.protocol import (
-    BODY_MAX,
     HEADER,
     Decoder,
     Identity,
     Reading,
     encode,
     looks_like_clone,
+    pack_rows,
+    unpack_results,
 )
 from calgen.device.record import Record
 from calgen.device.serial_port import ResetWiring, open_port, port_errors
 from calgen.errors import CheckFailed, DeviceError
 
 _RECORD_CHUNK = 48
+_REPLY_BYTES = 900
 _MOST_ATTEMPTS = 200
 
 
@@ -39,6 +41,7 @@ class Client:
         self._sequence = secrets.randbelow(2**16)
         self.timeout_s = 1.0
         self.silences = 5  # in a row, before the board counts as gone
+        self.on_silence: Callable[[], None] = lambda: None  # may raise a better reason
         self.retries = self.wire_bytes = 0
 
     def _attempt(self, message: Message, body: bytes) -> bytes | bool:
@@ -65,6 +68,7 @@ class Client:
                         return self._accept(message, payload)
                 if damaged:
                     return True
+        self.on_silence()
         return False
 
     def _accept(self, message: Message, payload: bytes) -> bytes:
@@ -84,7 +88,8 @@ class Client:
             yield heard
         if heard[-1]:
             raise DeviceError(
-                f"The line on {self._link.port} is too noisy to use. Check the wiring and the baud rate."
+                f"The line on {self._link.port} is too noisy to use. Check the wiring and the baud"
+                " rate."
             )
         raise DeviceError(
             f"No calgen firmware answers on {self._link.port}. Check the wiring, set BOOT0 low and "
@@ -115,27 +120,26 @@ class Client:
     def evaluate(self, codes: Ints) -> tuple[Ints, Ints]:
         """The board's output codes and status for rows of input codes."""
         program = self._project.program
-        rows = np.asarray(codes).reshape(-1, len(program.inputs)).astype("<i4")
-        layout = np.dtype([("out", "<i4", (len(program.outputs),)), ("status", "u1")])
-        most = BODY_MAX // rows[:1].nbytes if len(rows) else 1
-        size, done, replies = float(most), 0, []
-        while done < len(rows):
+        rows = np.asarray(codes, np.int64).reshape(-1, len(program.inputs)).tolist()
+        most = _REPLY_BYTES // (5 * len(program.outputs) + 1)
+        size = float(most)
+        results: list[list[int]] = []
+        while len(results) < len(rows):
             for heard in self._attempts():
-                batch = rows[done : done + round(size)]
-                reply = self._attempt(Message.EVALUATE, batch.tobytes())
+                body, count = pack_rows(rows[len(results) : len(results) + round(size)])
+                reply = self._attempt(Message.EVALUATE, body)
                 if isinstance(reply, bytes):
+                    batch = unpack_results(reply, len(program.outputs))
                     break
                 heard.append(reply)
-                size = max(1.0, 0.7 * size)  # on a noisy line, only short frames get through
-            if not isinstance(reply, bytes) or len(reply) != len(batch) * layout.itemsize:
-                raise CheckFailed(
-                    "The board's reply does not fit this project's inputs and outputs."
-                )
-            replies.append(reply)
-            size, done = min(most, 1.3 * size), done + len(batch)
-            progress.step("Verifying", done, len(rows))
-        results = np.frombuffer(b"".join(replies), layout)
-        return results["out"].astype(np.int64), results["status"].astype(np.int64)
+                size = max(1.0, 0.7 * count)  # on a noisy line, only short frames get through
+            if len(batch) != count:
+                raise CheckFailed("The board's reply does not fit this project's outputs.")
+            results += batch
+            size = min(most, 1.3 * size)
+            progress.step("Verifying", len(results), len(rows))
+        table = np.array(results, np.int64).reshape(-1, len(program.outputs) + 1)
+        return table[:, :-1], table[:, -1]
 
     def read(self) -> Reading:
         program = self._project.program

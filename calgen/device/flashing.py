@@ -39,16 +39,18 @@ def flash_firmware(
     board, image = project.board, project.image()
     if len(image) > board.firmware_bytes:
         raise InputError(
-            f"The image is too large: {len(image):,} bytes, and {board.name} has room for {board.firmware_bytes:,}."
+            f"The image is too large: {len(image):,} bytes, and {board.name} has room for"
+            f" {board.firmware_bytes:,}."
         )
     by_uart = (settings.flasher or board.flasher) == "uart"
     with (
-        open_bootloader(port, board, settings.reset) if by_uart else nullcontext(StLink()) as target
-    ):
+        open_bootloader(port, board, settings.reset) if by_uart else nullcontext(StLink())
+    ) as target:
         kib = int.from_bytes(target.read(_FLASH_SIZE_REGISTER, 4)[:2], "little")
         if kib < board.flash_kib:
             raise DeviceError(
-                f"The chip has {kib} KiB of flash, and {board.name} has {board.flash_kib}. Choose the right --board."
+                f"The chip has {kib} KiB of flash, and {board.name} has {board.flash_kib}. Choose"
+                " the right --board."
             )
         record = record_in_use(target.read(board.slots_address, 2 * SLOT_BYTES))
         if (

@@ -3,6 +3,7 @@
 import re
 import struct
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from calgen.codegen.wire import CONSTANTS, IDENTITY, READING, Calibration, Fault, Reset, words
@@ -46,6 +47,45 @@ class Decoder:
             )
             payloads.append(body[:-4] if whole else None)
         return payloads
+
+
+def pack_rows(rows: Sequence[Sequence[int]]) -> tuple[bytes, int]:
+    """As many rows as fit a frame, each code as its change from the row before; and their count."""
+    body = bytearray()
+    for count, row in enumerate(rows):
+        before = len(body)
+        for code, previous in zip(row, rows[count - 1] if count else [0] * len(row), strict=True):
+            change = _wrap(code - previous)
+            zigzag = change << 1 ^ change >> 31
+            while zigzag >= 0x80:
+                body.append(zigzag & 0x7F | 0x80)
+                zigzag >>= 7
+            body.append(zigzag)
+        if len(body) > BODY_MAX:
+            return bytes(body[:before]), count
+    return bytes(body), len(rows)
+
+
+def unpack_results(body: bytes, outputs: int) -> list[list[int]]:
+    """Rows of output codes, each ending in its status."""
+    rows: list[list[int]] = []
+    row: list[int] = []
+    number = shift = 0
+    for byte in body:
+        number, shift = number | (byte & 0x7F) << shift, shift + 7
+        if byte & 0x80:
+            continue
+        if len(row) == outputs:
+            rows.append([*row, number])
+            row = []
+        else:
+            row.append(_wrap((rows[-1][len(row)] if rows else 0) + (number >> 1 ^ -(number & 1))))
+        number = shift = 0
+    return rows
+
+
+def _wrap(value: int) -> int:
+    return (value + 2**31) % 2**32 - 2**31
 
 
 def status_words(status: int) -> str:

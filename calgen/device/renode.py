@@ -14,7 +14,8 @@ from calgen.toolchain.renode import renode_launcher
 
 _WAIT_S = 120
 _COMPLAINT = re.compile(
-    r"There was an error|Could not |Errors during|No such command|does not provide|Fatal error|Error E\d+|The following methods"
+    r"There was an error|Could not |Errors during|No such command|does not provide|Fatal"
+    r" error|Error E\d+|The following methods"
 )
 
 
@@ -84,7 +85,8 @@ class Renode:
             if line is None or _COMPLAINT.search(output):
                 start = found.start() if (found := _COMPLAINT.search(output)) else -400
                 raise ToolError(
-                    f"Renode failed: {' '.join(output[start:].split())[:1500] or 'it ended or hung'}"
+                    "Renode failed:"
+                    f" {' '.join(output[start:].split())[:1500] or 'it ended or hung'}"
                 )
             return output
 

@@ -44,7 +44,10 @@ def _system_memory(flash_kib: int, uid: str) -> bytes:
 
 
 class SimulatedBoard:
-    """`port` is its serial port. It starts with a display, and a sensor in mid-range on each input."""
+    """`port` is its serial port.
+
+    It starts with a display, and a sensor in mid-range on each input.
+    """
 
     def __init__(self, renode: Renode, project: Project, number: int, bootloader: bool) -> None:
         self._renode, self._project, self._machine = renode, project, f"board{number}"
@@ -181,7 +184,9 @@ class Simulator:
     def add_boards(
         self, project: Project, count: int = 1, bootloader: bool | None = None
     ) -> list[SimulatedBoard]:
-        """With `bootloader` they are blank and wait in it: the default wherever the board's UART reaches it."""
+        """With `bootloader` they are blank and wait in it: the default wherever the board's
+        UART reaches it.
+        """
         blank = project.board.uart == 1 if bootloader is None else bootloader
         if self.boards:
             self.renode.run("pause")

@@ -54,6 +54,7 @@ class StLink:
                     line for line in done.stderr.splitlines() if line.startswith("Error")
                 ] or ["no reason given"]
                 raise DeviceError(
-                    f"OpenOCD failed ({faults[0]}). Check the ST-Link, its wiring and the board's power."
+                    f"OpenOCD failed ({faults[0]}). Check the ST-Link, its wiring and the board's"
+                    " power."
                 )
             return file.read_bytes()

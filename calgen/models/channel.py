@@ -102,7 +102,7 @@ def input_scale(values: Floats) -> float:
     if np.all(distinct == np.rint(distinct)) and np.abs(distinct).max() < INT32_MAX:
         # Round numbers over a short span are set points, with values in between.
         counts = span >= 1000 or (span >= 200 and np.gcd.reduce(distinct.astype(np.int64)) == 1)
-        if counts and span >= 20 * np.diff(distinct).min() or span >= 1000:
+        if (counts and span >= 20 * np.diff(distinct).min()) or span >= 1000:
             return 1.0
     wide = distinct[0] > 0 and distinct[-1] > 30 * distinct[0]
     finest = _floor_ten(distinct[0] / 1e5 if wide else span / 1e6)

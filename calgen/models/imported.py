@@ -86,7 +86,8 @@ def from_sklearn(
     output_scaler: Any = None,
     scales: Mapping[str, float] | None = None,
 ) -> Model:
-    """A fitted MLPRegressor: alone, with its scalers, in a Pipeline or a TransformedTargetRegressor.
+    """A fitted MLPRegressor: alone, with its scalers, in a Pipeline or a
+    TransformedTargetRegressor.
 
     `ranges` gives each input's name and (low, high), in the order that the network takes them.
     """

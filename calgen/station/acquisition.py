@@ -54,7 +54,10 @@ def unit_resolution(model: Model, resolution_bits: int = 12) -> float:
 
 
 def reader_project(plan: Plan, directory: Path) -> Project:
-    """Firmware for DS18B20 boards that have none yet. It has no record, so it gives raw readings only."""
+    """Firmware for DS18B20 boards that have none yet.
+
+    It has no record, so it gives raw readings only.
+    """
     ends = np.array([-55.0, 125.0])
     model = Model(
         inputs=[make_channel(RAW, "°C", DS18B20_SCALE, ends)],
@@ -106,7 +109,8 @@ def acquire(
             problems = dict(tray.troubles)
             if not units:
                 raise DeviceError(
-                    f"No board is ready. {' '.join(list(problems.values())[:1]) or 'Name each with --port.'}"
+                    "No board is ready."
+                    f" {' '.join(list(problems.values())[:1]) or 'Name each with --port.'}"
                 )
             problems |= Sweep(bench, tray, firmware, journal).run(plan.set_points, units)
     known = sorted({unit for unit, _, _ in journal.done})

@@ -75,7 +75,10 @@ def _digest(samples: Samples) -> str:
 
 def _indications(program: Program, x: Floats) -> Floats:
     """What a board with this program shows."""
-    return evaluate(program, codes_of(program.inputs, x))[0][:, 0] * program.outputs[0].scale
+    return (
+        evaluate(program, codes_of(program.inputs, x))[0][:, 0].astype(float)
+        * program.outputs[0].scale
+    )
 
 
 def _by_set_point(samples: Samples) -> list[np.ndarray]:
@@ -171,7 +174,10 @@ def _verdict(
             guard = f" less the uncertainty of {worst.budget.expanded:g}" if worst.budget else ""
             return (
                 "fail",
-                f"the error at {worst.reference:.4g} is {worst.error:+.3g}, outside {tolerance:g}{guard}",
+                (
+                    f"the error at {worst.reference:.4g} is {worst.error:+.3g}, outside"
+                    f" {tolerance:g}{guard}"
+                ),
             )
         return "pass", "within the tolerance at every check point"
     worst_errors = [unit.heldout[0]] if unit.heldout else []
@@ -227,7 +233,7 @@ def record_unit(unit: Unit, context: Context) -> Outcome:
     source, found = _as_found(unit, previous)
     as_left = _as_left(unit, program, context)
     verdict, reason = _verdict(unit, program, as_left, context.tolerance)
-    change = previous and _indications(previous.program, x) - _indications(program, x)
+    change = _indications(previous.program, x) - _indications(program, x) if previous else None
     number = history[-1].number + 1 if history else 1
     record = UnitRecord(
         id=f"{unit.label}/{number:03}",
@@ -246,12 +252,14 @@ def record_unit(unit: Unit, context: Context) -> Outcome:
         as_found=_as_found_points(unit, found, context),
         as_left=as_left,
         previous=previous and previous.id,
-        drift=None if change is None else float(max(change, key=abs)),
+        drift=None if change is None else float(change[np.abs(change).argmax()]),
         heldout_max=unit.heldout and unit.heldout[0],
         heldout_rms=unit.heldout and unit.heldout[1],
-        outliers=[outlier.place for outlier in unit.model.evidence.outliers]
-        if unit.model.evidence
-        else [],
+        outliers=(
+            [outlier.place for outlier in unit.model.evidence.outliers]
+            if unit.model.evidence
+            else []
+        ),
         fingerprint=fingerprint,
         hashes=Hashes(
             data=unit.samples.table.sha256,
@@ -291,7 +299,9 @@ def outcome_of(record: UnitRecord, archive: Archive) -> Outcome:
             (point.budget.expanded for point in record.as_left if point.budget), default=None
         ),
         record=archive.path(record.unit, record.number).relative_to(archive.directory).as_posix(),
-        certificate=document.relative_to(archive.directory).as_posix()
-        if document and record.verdict == "pass"
-        else None,
+        certificate=(
+            document.relative_to(archive.directory).as_posix()
+            if document and record.verdict == "pass"
+            else None
+        ),
     )

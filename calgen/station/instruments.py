@@ -55,7 +55,8 @@ def load_profile(name: str) -> Profile:
     known = {path.stem: path for path in (ASSETS / "instruments").glob("*.toml")}
     if name not in known and not name.endswith(".toml"):
         raise InputError(
-            f"No instrument profile is called '{name}'.{suggestion(name, known)} Known: {', '.join(sorted(known))}."
+            f"No instrument profile is called '{name}'.{suggestion(name, known)} Known:"
+            f" {', '.join(sorted(known))}."
         )
     return validate(Profile, read_toml(known.get(name, Path(name))), name)
 
@@ -96,7 +97,8 @@ class Instrument:
                         self._read_at = time.monotonic()
                         return self._number(reply)
         raise DeviceError(
-            f"The instrument on {self._link.port} gave no number for {command} (heard {heard[-40:]!r}). Check its cable and profile."
+            f"The instrument on {self._link.port} gave no number for {command} (heard"
+            f" {heard[-40:]!r}). Check its cable and profile."
         )
 
     def _number(self, reply: re.Match[str]) -> float:
@@ -138,7 +140,10 @@ class Bench:
         return self.reference.query(self.reference.profile.read or "") if self.reference else None
 
     def typed_reference(self, set_point: float) -> float:
-        question = f"The boards are stable. Type the reference's reading near {set_point:g} {self.plan.unit}: "
+        question = (
+            f"The boards are stable. Type the reference's reading near {set_point:g}"
+            f" {self.plan.unit}: "
+        )
         while True:
             try:
                 value = float(self.ask(question).replace(",", "."))

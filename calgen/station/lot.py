@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from pydantic import Field
@@ -74,14 +74,12 @@ def batch(
     record build to keep using; `prior` comes from `reduce_plan`.
     """
     loaded = None if plan is None else Plan.load(plan)
+    settings: dict[str, Any] = {}
     if loaded:
         loaded.require_feasible(0)
-        defaults = {"tolerance": loaded.tolerance, **loaded.firmware.model_dump(exclude_unset=True)}
-        options = {
-            **defaults,
-            **{key: value for key, value in options.items() if value is not None},
-        }  # type: ignore[assignment]
-    lot = read_lot(load_job(options, data=data, record=True), unit_column, as_left)
+        settings = {"tolerance": loaded.tolerance, **loaded.firmware.model_dump(exclude_unset=True)}
+    settings |= {key: value for key, value in options.items() if value is not None}
+    lot = read_lot(load_job(settings, data=data, record=True), unit_column, as_left)
     if (loaded or as_left) and len(lot.samples.outputs) > 1:
         raise InputError("As-left measurements and certificates are for one output.")
     units, failures = _fit(
@@ -206,7 +204,10 @@ def _compile(
     folder: Path,
     given: ProjectLike | None,
 ) -> Project:
-    """One firmware, and each unit's program in it. An earlier shape is kept while it serves, to spare the boards a flash."""
+    """One firmware, and each unit's program in it.
+
+    An earlier shape is kept while it serves, to spare the boards a flash.
+    """
 
     def fill(shape: Program) -> list[Program | CalgenError]:
         jobs = [
@@ -246,7 +247,8 @@ def _shape(units: list[Unit], job: Job) -> tuple[Model, Program]:
     """For every unit if that can be done; else without those that are unlike the lot."""
     models = [unit.model for unit in sorted(units, key=lambda unit: unit.unlike_lot is not None)]
     usual = sum(unit.unlike_lot is None for unit in units)
-    # The lot's own polynomial holds any unit exactly; a form cut to fit these would not hold the next.
+    # The lot's own polynomial holds any unit exactly; a form cut to fit these would not hold the
+    # next.
     settings = (
         job.model_copy(update={"kernel": "direct"})
         if isinstance(models[0].function, Polynomial)
@@ -301,7 +303,7 @@ def _summarise(
         port_problems=troubles,
         units=outcomes,
     )
-    rows = [
+    rows: list[list[object]] = [
         [*Outcome.model_fields, "simulated"],
         *([*own.model_dump().values(), lot.simulated] for own in outcomes),
     ]

@@ -36,8 +36,9 @@ def _with_journal_defaults(job: Job, table: Table) -> Job:
         "input": job.input or [column.header for column in table.columns[3:-4]],
         "output": job.output or [REFERENCE],
         "sensor": job.sensor or ("ds18b20" if has_probe and not job.source else None),
-        "simulated": job.simulated
-        or any(label.startswith(SIMULATED_UID_PREFIX) for label in labels),
+        "simulated": (
+            job.simulated or any(label.startswith(SIMULATED_UID_PREFIX) for label in labels)
+        ),
     }
     return job.model_copy(update=changes)
 
@@ -47,7 +48,8 @@ def read_lot(
 ) -> LotData:
     table = read_table(job.data, job)
     job = _with_journal_defaults(job, table)
-    # One unit's rows follow another's, which is no log with ramps; and sheets are units here, not groups.
+    # One unit's rows follow another's, which is no log with ramps; and sheets are units here, not
+    # groups.
     samples = select_samples(
         table, job.model_copy(update={"keep_ramps": True}), [unit_column, *also, *(as_left or {})]
     )

@@ -31,7 +31,8 @@ def split_units(samples: Samples, column: str) -> dict[str, Samples]:
     labels = samples.table.column(column).labels()
     if (labels == "").any():
         raise InputError(
-            f"{samples.table.place(np.flatnonzero(labels == ''))}: the column '{column}' is empty. Name each row's unit."
+            f"{samples.table.place(np.flatnonzero(labels == ''))}: the column '{column}' is empty."
+            " Name each row's unit."
         )
     names, first, index = np.unique(labels, return_index=True, return_inverse=True)
     rows = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
@@ -52,7 +53,10 @@ def _run_chunk(work: Callable[..., T], chunk: Sequence[tuple[Any, ...]]) -> list
 def for_each_unit(
     task: str, work: Callable[..., T], jobs: Sequence[tuple[Any, ...]]
 ) -> list[T | CalgenError]:
-    """On every core, once there are enough to pay for starting the workers. A unit's error is its result."""
+    """On every core, once there are enough to pay for starting the workers.
+
+    A unit's error is its result.
+    """
     from joblib import Parallel, delayed
 
     chunks = [jobs[start : start + _CHUNK] for start in range(0, len(jobs), _CHUNK)]
@@ -112,7 +116,8 @@ def _scores(unit: Samples, settings: FitSettings) -> dict[str, _Vote]:
     votes = {}
     for entry, score in zip(contest.entries, contest.scores, strict=True):
         # A kernel's length scales are its unit's own; what the lot shares is the trend.
-        key = f"{[c.transform for c in entry.inputs]}{getattr(entry.candidate, 'trend', entry.candidate)}"
+        shared = getattr(entry.candidate, "trend", entry.candidate)
+        key = f"{[channel.transform for channel in entry.inputs]}{shared}"
         regret = min(score - contest.scores.min() + (entry.fault is not None), 3.0)
         votes[key] = _Vote(entry.candidate, entry.inputs, entry.cost, regret)
     return votes
@@ -186,7 +191,7 @@ def unlike_the_lot(models: dict[str, Model], lot: Samples) -> dict[str, str]:
             model.evidence.errors[0].train_rms for model in models.values() if model.evidence
         ]
         measures["its training error is {:.0f} times the usual"] = np.array(scatter)
-    flags = {}
+    flags: dict[str, str] = {}
     for wording, values in measures.items():
         usual = max(float(np.quantile(values, 0.7, method="lower")), 1e-6)
         flags |= {

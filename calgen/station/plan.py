@@ -102,6 +102,7 @@ class Plan(Strict):
         if least.expanded >= self.tolerance:
             largest = max(least.components, key=lambda component: component.standard)
             raise InputError(
-                f"Nothing could pass: the uncertainty is at least {least.expanded:g} {self.unit}, and the "
-                f"tolerance is {self.tolerance:g}. The largest part is: {largest.name.lower()}."
+                f"Nothing could pass: the uncertainty is at least {least.expanded:g} {self.unit},"
+                f" and the tolerance is {self.tolerance:g}. The largest part is:"
+                f" {largest.name.lower()}."
             )

@@ -18,7 +18,10 @@ from calgen.training.candidate import Points
 
 @dataclass(frozen=True)
 class Moments:
-    """Sums over points, enough for least squares. Leading axes are units, or units and set points."""
+    """Sums over points, enough for least squares.
+
+    Leading axes are units, or units and set points.
+    """
 
     gram: Floats
     cross: Floats
@@ -46,13 +49,17 @@ class Population:
     def posterior(self, units: Moments) -> tuple[Floats, Floats]:
         precision = np.linalg.inv(self.covariance)
         spread = np.linalg.inv(precision + units.gram / self.noise)
-        return np.einsum(
-            "uij,uj->ui", spread, precision @ self.mean + units.cross / self.noise
-        ), spread
+        return (
+            np.einsum("uij,uj->ui", spread, precision @ self.mean + units.cross / self.noise),
+            spread,
+        )
 
     @staticmethod
     def learn(units: Moments) -> "Population":
-        """Expectation-maximisation. The covariance is shrunk, since a lot has few units for its size."""
+        """Expectation-maximisation.
+
+        The covariance is shrunk, since a lot has few units for its size.
+        """
         count, size = units.cross.shape
         mean = np.linalg.lstsq(units.gram.sum(axis=0), units.cross.sum(axis=0))[0]
         pooled = max(
@@ -103,7 +110,8 @@ class Prior(Strict):
         labels = unit.table.column(self.set_point_column).labels()
         if lacking := [point for point in self.recommended.set_points if point not in labels]:
             raise InputError(
-                f"The reduced plan needs {self.set_point_column} = {', '.join(lacking)}, which this unit lacks."
+                f"The reduced plan needs {self.set_point_column} = {', '.join(lacking)}, which this"
+                " unit lacks."
             )
         if len(unit.inputs) != len(self.inputs) or len(unit.outputs) != 1:
             raise InputError(
@@ -134,9 +142,11 @@ class Prior(Strict):
         distance = float(np.sqrt(surprise @ pull / len(basis)))
         return (
             model,
-            f"its readings lie {distance:.0f} standard deviations from the learnt lot's"
-            if distance > 4
-            else None,
+            (
+                f"its readings lie {distance:.0f} standard deviations from the learnt lot's"
+                if distance > 4
+                else None
+            ),
         )
 
 

@@ -27,7 +27,10 @@ def reduce_plan(
     set_point_column: str = SET_POINT,
     **options: Unpack[Options],
 ) -> Prior:
-    """Learn from a fully measured lot. Errors are of units that neither the learning nor the choice of points saw."""
+    """Learn from a fully measured lot.
+
+    Errors are of units that neither the learning nor the choice of points saw.
+    """
     lot = read_lot(load_job(options, data=data), unit_column, None, [set_point_column])
     job, units = lot.job, list(lot.units.values())
     if len(units) < 4 or len(lot.samples.outputs) != 1:
@@ -44,7 +47,8 @@ def reduce_plan(
     names = list(dict.fromkeys(lot.samples.table.column(set_point_column).labels().tolist()))
     if not 2 <= len(names) <= _MOST_SET_POINTS:
         raise InputError(
-            f"'{set_point_column}' has {len(names)} values; a column of set points has 2 to {_MOST_SET_POINTS}."
+            f"'{set_point_column}' has {len(names)} values; a column of set points has 2 to"
+            f" {_MOST_SET_POINTS}."
         )
     study = _Study(
         shape.candidate.terms,
@@ -72,9 +76,11 @@ def reduce_plan(
         )
     # With no tolerance to meet, stop where more points no longer help much.
     good = (
-        plan.shared_max <= job.tolerance
-        if job.tolerance
-        else plan.shared_rms <= 1.15 * min(p.shared_rms for p in plans)
+        (
+            plan.shared_max <= job.tolerance
+            if job.tolerance
+            else plan.shared_rms <= 1.15 * min(p.shared_rms for p in plans)
+        )
         for plan in plans
     )
     return Prior(
@@ -120,10 +126,12 @@ class _Study:
         )
 
     def _sums(self, units: np.ndarray, levels: list[int]) -> Moments:
-        return self._moments.map(lambda part: part[np.ix_(units, levels)].sum(axis=1))
+        return self._moments.map(lambda part: part[units[:, None], levels].sum(axis=1))
 
     def learn(self, units: np.ndarray) -> tuple[Population, list[list[int]]]:
-        """The population, and the best plan of each length: add a point, then try exchanging each."""
+        """The population, and the best plan of each length: add a point, then try exchanging
+        each.
+        """
         everything = list(range(self._count))
         population = Population.learn(self._sums(units, everything))
         judged = units[:: len(units) // 40 + 1]
@@ -148,7 +156,9 @@ class _Study:
         return population, plans
 
     def unseen_errors(self) -> list[tuple[Floats, Floats]]:
-        """For each length of plan: the errors with the lot's help, and of the best fit without it."""
+        """For each length of plan: the errors with the lot's help, and of the best fit without
+        it.
+        """
         units = np.arange(len(self._bases))
         shared: dict[int, list[Floats]] = {}
         alone: dict[int, dict[int, list[Floats]]] = {}

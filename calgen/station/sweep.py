@@ -1,5 +1,6 @@
 """Take a tray through set points: wait for stability, sample, and write at once."""
 
+import bisect
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +34,7 @@ class _Trace:
     def is_steady(self, window_s: float, band: float | np.ndarray) -> bool:
         first = (
             min(
-                np.searchsorted(self.times, self.times[-1] - window_s, "right") - 1,
+                bisect.bisect(self.times, self.times[-1] - window_s) - 1,
                 len(self.times) - 4,
             )
             if self.times
@@ -123,8 +124,9 @@ class Sweep:
                     watched.samples.clear()
                 if late:
                     raise CheckFailed(
-                        f"The reference did not settle at {set_point:g} within {rules.timeout_s:g} s (it reads "
-                        f"{value:g}). What was measured is kept: run the command again to carry on."
+                        f"The reference did not settle at {set_point:g} within {rules.timeout_s:g}"
+                        f" s (it reads {value:g}). What was measured is kept: run the command again"
+                        " to carry on."
                     )
             elif sampling & set(live):
                 now = datetime.now().astimezone().isoformat(timespec="seconds")
@@ -177,7 +179,7 @@ class Sweep:
             time.monotonic(),
             "it did not settle, or stopped answering",
         )
-        watched.trace.add((reading.inputs * self._scales).tolist())
+        watched.trace.add((self._scales * reading.inputs).tolist())
         return not first
 
 

@@ -92,7 +92,10 @@ class Tray:
     def ensure_firmware(
         self, port: str, project: Project, recalibrating: Collection[str] = ()
     ) -> Client:
-        """Flash the board unless it runs this build. Only boards being recalibrated may lose a record's use."""
+        """Flash the board unless it runs this build.
+
+        Only boards being recalibrated may lose a record's use.
+        """
         if self.running_build(port, project) != project.manifest.build_id:
             self.release(port)
             if self.enter_bootloader:

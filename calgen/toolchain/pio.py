@@ -91,8 +91,8 @@ def build_project(project: Project) -> Build:
     )
     if build.stack_bytes > firmware.stack_room:
         raise InputError(
-            f"The firmware can need {build.stack_bytes} bytes of stack and has {firmware.stack_room}. "
-            "Enlarge .stack in firmware.ld."
+            f"The firmware can need {build.stack_bytes} bytes of stack and has"
+            f" {firmware.stack_room}. Enlarge .stack in firmware.ld."
         )
     if current_build(project) != build:
         for name in ("verify.json", "verify.xml"):  # they speak of another binary
@@ -147,7 +147,8 @@ def _run_platformio(project: Project, copy: Path, offline: bool) -> None:
     write_atomic(log, output + "\n")
     if "overflowed" in output:
         raise InputError(
-            f"The firmware does not fit {project.board.name}. Use --optimise size, or a larger board."
+            f"The firmware does not fit {project.board.name}. Use --optimise size, or a larger"
+            " board."
         )
     if "string.h: No such file" in output or "nano.specs" in output:
         raise ToolError(f"The Arm compiler has no C library. {INSTALL_COMPILER}")
@@ -210,7 +211,10 @@ def _use_offline_platform(project: Project, copy: Path) -> None:
 
 
 def official_platform_usable() -> bool:
-    """It is installed, or its registry answers promptly. PlatformIO itself would wait for minutes."""
+    """It is installed, or its registry answers promptly.
+
+    PlatformIO itself would wait for minutes.
+    """
     home = Path(os.environ.get("PLATFORMIO_CORE_DIR") or Path.home() / ".platformio")
     if any(home.glob("platforms/ststm32*")) and any(
         home.glob("packages/toolchain-gccarmnoneeabi*")

@@ -29,7 +29,8 @@ def describe_channels(
     for key in [*settings.scale, *settings.unit]:
         if fold(key) not in map(fold, names):
             raise InputError(
-                f"A scale or unit is set for '{key}', which the fit does not use.{suggestion(key, names)}"
+                f"A scale or unit is set for '{key}', which the fit does not"
+                f" use.{suggestion(key, names)}"
             )
     channels = []
     for index, column in enumerate(samples.inputs + samples.outputs):

@@ -33,7 +33,10 @@ _SAMPLE_ROWS = 400
 
 @dataclass(frozen=True)
 class Shape:
-    """A candidate chosen elsewhere, as for every unit of a lot. Only the inputs' transforms count."""
+    """A candidate chosen elsewhere, as for every unit of a lot.
+
+    Only the inputs' transforms count.
+    """
 
     candidate: Candidate
     inputs: list[Channel]
@@ -149,7 +152,8 @@ class Fit:
         short = np.max(terms, axis=0) >= self._structure.input_levels
         if len(distinct) < len(terms) or short.any():
             have = (
-                f"'{inputs[int(short.argmax())].name}' has {self._structure.input_levels[int(short.argmax())]} distinct set points"
+                f"'{inputs[int(short.argmax())].name}' has"
+                f" {self._structure.input_levels[int(short.argmax())]} distinct set points"
                 if short.any()
                 else f"there are {len(distinct)} distinct points"
             )
@@ -193,7 +197,7 @@ class Fit:
     ) -> _Result:
         """Fit and validate. With `average`, repeats count as one point."""
         rows = self._points(inputs, self._samples)
-        validation = self._validation and self._points(inputs, self._validation)
+        validation = self._points(inputs, self._validation) if self._validation else None
 
         def fit_to(used: Mask, fold: bool) -> Fitted:
             points = (
@@ -236,7 +240,10 @@ class Fit:
 
     def _shortfall(self, result: _Result, tolerance: float) -> str:
         if result.held.between is None:
-            return f"A tolerance of {tolerance:g} cannot be shown: no set point lies between two others. Measure more."
+            return (
+                f"A tolerance of {tolerance:g} cannot be shown: no set point lies between two"
+                " others. Measure more."
+            )
         index = int(np.argmax(result.worst + result.budget))
         output, errors = self._outputs[index], (result.predictions - self._y)[:, index]
         point = self._structure.point
@@ -246,15 +253,22 @@ class Fit:
                 f"the scatter among repeated readings (up to {scatter:.2g}): average more readings"
             )
         elif np.abs(errors).max() < tolerance:
-            limit = "the spacing of the set points, since the fit meets it at the points: measure more of them"
+            limit = (
+                "the spacing of the set points, since the fit meets it at the points: measure more"
+                " of them"
+            )
         elif self._settings.family != "auto":
             limit = "the model's form or the data's noise: try --model auto"
         else:
-            limit = "noise that no smooth curve follows: steady the measurement, or add the missing input"
+            limit = (
+                "noise that no smooth curve follows: steady the measurement, or add the missing"
+                " input"
+            )
         return (
-            f"The tolerance of {tolerance:g} is not met. The best is {result.worst[index] + result.budget[index]:.3g} "
-            f"{output.unit or 'in ' + output.name} (largest error plus conversion), from a "
-            f"{result.fitted.function.describe()}. The limit is {limit}."
+            f"The tolerance of {tolerance:g} is not met. The best is"
+            f" {result.worst[index] + result.budget[index]:.3g}"
+            f" {output.unit or 'in ' + output.name} (largest error plus conversion), from a"
+            f" {result.fitted.function.describe()}. The limit is {limit}."
         )
 
     def _leaderboard(self, contest: Contest, winner: Entry) -> list[Contender]:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
@@ -28,13 +29,15 @@ class Design:
     family: Callable[[Floats], AnyFamily]  # from [weight][output]
 
     def reduce(self, points: Points) -> tuple[Floats, Floats]:
-        """R and Qᵀu of the penalised system, a block of rows at a time so that memory stays flat."""
+        """R and Qᵀu of the penalised system, a block of rows at a time so that memory stays
+        flat.
+        """
         size = self.penalty.shape[1]
         stacked = np.hstack([self.penalty, np.zeros((len(self.penalty), points.u.shape[1]))])
         for start in range(0, len(points), _BLOCK):
             part = points.take(slice(start, start + _BLOCK))
             rows = np.vstack([np.hstack([self.basis(part.z), part.u]), stacked])
-            stacked = np.linalg.qr(rows, mode="r")
+            stacked = qr(rows, mode="raw", check_finite=False)[1]
         return stacked[:, :size], stacked[:, size:]
 
     def solve(self, points: Points) -> Floats:
@@ -77,7 +80,9 @@ class LinearCandidate(Candidate):
 
 
 def left_out_errors(rows: Floats, residuals: Floats, level: Ints) -> Floats:
-    """Each point's error with its level left out, without refitting: (I - H)⁻¹ r, level by level."""
+    """Each point's error with its level left out, without refitting: (I - H)⁻¹ r, level by
+    level.
+    """
     errors = np.empty_like(residuals)
     order = np.argsort(level, kind="stable")
     sizes = np.bincount(level)[level[order]]
@@ -94,7 +99,9 @@ def left_out_errors(rows: Floats, residuals: Floats, level: Ints) -> Floats:
 
 
 def trend_penalty(terms: Terms) -> Floats:
-    """Too weak to move a determined fit; where the points leave a choice, it takes the lower degree."""
+    """Too weak to move a determined fit; where the points leave a choice, it takes the lower
+    degree.
+    """
     return np.diag(1e-7 * 3.0 ** np.minimum(np.sum(terms, axis=1), 4))
 
 
@@ -121,7 +128,7 @@ class SplineCandidate(LinearCandidate):
         penalties = []
         for axis, count in enumerate(self.intervals):
             for order, weight in ((self.order, self.smoothing * count**self.order), (1, 1e-6)):
-                factors = list(identities)
+                factors: list[Any] = list(identities)
                 factors[axis] = np.diff(identities[axis], order, axis=0) * weight
                 penalties.append(reduce(np.kron, factors))
         return Design(

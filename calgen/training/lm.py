@@ -30,13 +30,13 @@ def levenberg_marquardt(
             old_decay = decay
             if estimated:
                 decay = _evidence_decay(curvature, weights, squares, problem.count, decay)
-            cost = squares + decay * weights @ weights
+            cost = squares + decay * float(weights @ weights)
             if (stalled or abs(reviewed - cost) < 2e-3 * cost) and abs(
                 decay - old_decay
             ) <= 0.1 * decay:
                 break
             reviewed, damping = cost, min(damping, 1.0)
-        cost = squares + decay * weights @ weights
+        cost = squares + decay * float(weights @ weights)
         gradient += decay * weights
         stalled = True
         while damping < 1e8:

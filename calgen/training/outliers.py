@@ -71,7 +71,9 @@ def _bases(x: Floats, levels: list[int]) -> Iterator[tuple[Floats, Floats]]:
 
 
 def _stray_outputs(x: Floats, y: Floats, levels: list[int]) -> Ints:
-    """Peel off the worst rows under several curves, and judge by the curve that fits the rest best."""
+    """Peel off the worst rows under several curves, and judge by the curve that fits the rest
+    best.
+    """
     most = min(_MOST_SUSPECTS + len(x) // 2000, max(1, len(x) // 8))
     least = 4 * float(np.ptp(y)) * max(_resolution(column) for column in [*x.T, y])
     peeled = [_peel(basis, penalty, y, most, least) for basis, penalty in _bases(x, levels)]
@@ -80,14 +82,17 @@ def _stray_outputs(x: Floats, y: Floats, levels: list[int]) -> Ints:
     # A corner or a steep end defeats only the stiffer curves; a wrong value defeats them all.
     for spread, _, misses in verdicts[1:4]:
         gross = gross[misses[gross] > 0.3 * verdicts[0][2][gross] - 3 * spread]
-    # A low degree that fits as well as any, and by far better than the miss, can be trusted at the ends.
+    # A low degree that fits as well as any, and by far better than the miss, can be trusted at the
+    # ends.
     simple = min(spread for spread, _, _ in peeled[:3])
     plain = (simple < 2 * verdicts[0][0]) & (verdicts[0][2][gross] > 40 * simple)
     return gross[plain | ~_follow_local_trend(x, y, gross, verdicts[0][2])]
 
 
 def _follow_local_trend(x: Floats, y: Floats, gross: Ints, misses: Floats) -> Mask:
-    """At a corner, or past the other rows, a flexible curve is a poor witness: ask the neighbours."""
+    """At a corner, or past the other rows, a flexible curve is a poor witness: ask the
+    neighbours.
+    """
     others = np.delete(np.arange(len(x)), gross)
     low, high = x[others].min(axis=0), x[others].max(axis=0)
     excused = np.zeros(len(gross), bool)
@@ -114,7 +119,9 @@ def _slopes(x: Floats, y: Floats, row: int, side: Ints) -> tuple[Floats, float]:
 
 
 def _steepens(x: Floats, y: Floats, row: int, others: Ints) -> bool:
-    """Whether a one-input curve is already growing steeper towards this end, and the row carries that on."""
+    """Whether a one-input curve is already growing steeper towards this end, and the row
+    carries that on.
+    """
     if x.shape[1] > 1:
         return False
     slopes, _ = _slopes(x, y, row, others)
@@ -124,7 +131,9 @@ def _steepens(x: Floats, y: Floats, row: int, others: Ints) -> bool:
 def _peel(
     basis: Floats, penalty: Floats, y: Floats, most: int, least: float
 ) -> tuple[float, Ints, Floats]:
-    """The left-out RMS of the rows that remain, the gross rows, and every row's studentised miss."""
+    """The left-out RMS of the rows that remain, the gross rows, and every row's studentised
+    miss.
+    """
     spread = np.linalg.inv(np.linalg.qr(np.vstack([basis, penalty]), mode="r"))
     rows = basis @ spread
     inverse = np.eye(rows.shape[1])  # of the kept rows' Gram matrix, in this orthogonal basis

@@ -15,7 +15,8 @@ from calgen.training.shape import misshapen
 
 _MAX_POINTS = 8000
 _FLOOR = 1e-7  # of the half span: below this, errors are rounding and all alike
-# In log error. A smaller gain is not worth a parameter; a standard error from few levels spans anything.
+# In log error. A smaller gain is not worth a parameter; a standard error from few levels spans
+# anything.
 _NARROWEST_TIE, _WIDEST_TIE = 0.03, 0.1
 _MISFIT_LEVELS = 2  # missing the set points themselves weighs as much as this many held-out levels
 

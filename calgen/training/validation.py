@@ -84,7 +84,9 @@ def output_errors(
 def uncalibrated(
     inputs: list[Channel], x: Floats, output: Channel, y: Floats
 ) -> tuple[Floats, str]:
-    """The raw reading's error where it already reads in the output's unit; else a straight line's."""
+    """The raw reading's error where it already reads in the output's unit; else a straight
+    line's.
+    """
     index = int(np.argmax([abs(np.corrcoef(column, y)[0, 1]) for column in x.T]))
     reading, channel = x[:, index], inputs[index]
     if np.abs(reading - y).max() < 0.15 * output.span and channel.unit in ("", output.unit):

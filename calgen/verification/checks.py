@@ -62,7 +62,10 @@ def verify_board(
         detail = f"{mismatches:,} of {count:,} vectors differ from Python"
         if mismatches:
             first = wrong[0]
-            detail += f"; for {vectors[first].tolist()} outputs and status are {got[first].tolist()}, not {expected[first].tolist()}"
+            detail += (
+                f"; for {vectors[first].tolist()} outputs and status are {got[first].tolist()}, not"
+                f" {expected[first].tolist()}"
+            )
         checks.append(Check(name="outputs", passed=not mismatches, detail=detail))
     wire_bytes = client.wire_bytes - bytes_before
     if simulation and all(check.passed for check in checks):

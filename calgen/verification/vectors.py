@@ -40,6 +40,7 @@ def choose_vectors(program: Program, model: Model) -> tuple[Ints, bool]:
     if every:
         parts.append(low + np.indices(sizes).reshape(len(sizes), -1).T)
     vectors = np.unique(np.vstack(parts).clip(INT32_MIN, INT32_MAX), axis=0)
-    return (
-        vectors if every else np.vstack([vectors, inside(max(LEAST_VECTORS - len(vectors), 5000))])
-    ), every
+    if not every and len(vectors) < LEAST_VECTORS:
+        vectors = np.vstack([vectors, inside(LEAST_VECTORS - len(vectors))])
+    # In order, neighbours differ little, and the protocol sends differences.
+    return vectors[np.lexsort(vectors.T[::-1])], every

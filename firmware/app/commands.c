@@ -6,6 +6,7 @@
 #include "build_id.h"
 #include "core/calibration.h"
 #include "core/crc32.h"
+#include "core/delta.h"
 #include "core/frame.h"
 #include "drivers/ds18b20.h"
 #include "drivers/lcd.h"
@@ -48,18 +49,27 @@ static void identify(void)
 
 static void evaluate(const uint8_t *body, size_t length)
 {
-    int32_t in[INPUT_COUNT], out[OUTPUT_COUNT];
+    const uint8_t *const end = body + length;
+    int32_t in[INPUT_COUNT] = {0}, out[OUTPUT_COUNT], sent[OUTPUT_COUNT] = {0};
 
-    if (length % sizeof in != 0 || !calibration_coefficients()) {
-        reply(length % sizeof in ? RESULT_BAD_REQUEST : RESULT_UNCALIBRATED, NULL, 0);
+    if (!delta_whole_rows(body, length, INPUT_COUNT)) {
+        reply(RESULT_BAD_REQUEST, NULL, 0);
+        return;
+    }
+    if (!calibration_coefficients()) {
+        reply(RESULT_UNCALIBRATED, NULL, 0);
         return;
     }
     begin_reply(RESULT_OK);
-    for (size_t done = 0; done < length; done += sizeof in) {
-        uint8_t status;
-        memcpy(in, body + done, sizeof in);
+    while (body < end) {
+        uint8_t status, bytes[DELTA_MOST_BYTES];
+        for (unsigned i = 0; i < INPUT_COUNT; i++) {
+            body = delta_read(body, &in[i]);
+        }
         status = calibration_apply(in, out);
-        frame_put(out, sizeof out);
+        for (unsigned i = 0; i < OUTPUT_COUNT; i++) {
+            frame_put(bytes, delta_write(bytes, &sent[i], out[i]));
+        }
         frame_put(&status, 1);
         hal_feed_watchdog();
     }
