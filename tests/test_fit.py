@@ -107,6 +107,8 @@ def test_a_tolerance_buys_the_cheapest_model_or_says_what_limits_it():
     loose, tight = (calgen.fit(GAUGE, **GAUGE_COLUMNS, tolerance=limit) for limit in (0.5, 0.03))
     assert len(loose.function.terms) == 3
     assert tight.evidence.errors[0].heldout_max + tight.error_budget[0] <= 0.03
+    with pytest.raises(CheckFailed, match="break the model's tolerance"):
+        calgen.predict(tight, [30000, 30000], budget=0.025)
     with pytest.raises(CheckFailed, match=r"The best is 0\.0\d+ .* spacing of the set points"):
         calgen.fit(GAUGE, **GAUGE_COLUMNS, tolerance=0.004)
 

@@ -198,6 +198,11 @@ def compile_model(
     """The cheapest integer program within the budget. A record build's shape also serves `lot`."""
     settings = settings or CompileSettings()
     budget = error_budget(model, settings)
+    if np.any(budget > model.tolerance_room * (1 + 1e-9)):
+        raise CheckFailed(
+            "That budget would break the model's tolerance, which leaves"
+            f" {model.tolerance_room.min():.3g} for conversion."
+        )
     slack = budget / scales_of(model.outputs) - 0.5
     for channel, own, allowed in zip(model.outputs, slack, budget, strict=True):
         if own < 0.05:

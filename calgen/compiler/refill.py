@@ -64,9 +64,10 @@ def refill(shape: Program, model: Model, budget: Floats | None = None) -> Progra
             )
         tables[name] = tables[name].model_copy(update={"rows": rows})
     kernel = shape.kernel.model_copy(update={"tables": tables})
-    budget = (
-        np.maximum(model.error_budget, shape.guarantees.error_budget) if budget is None else budget
-    )
+    if budget is None:
+        budget = np.minimum(
+            np.maximum(model.error_budget, shape.guarantees.error_budget), model.tolerance_room
+        )
     try:
         guarantees = Checker(model, budget).check(kernel, form.axes[0], need_monotonic=True)
     except Rejected as rejection:

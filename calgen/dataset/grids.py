@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import numpy as np
@@ -67,18 +69,18 @@ def _text_grid(name: str, content: bytes) -> Grid:
         30 if separator == " " else 1
     ):
         raise _too_large(name, f"{MAX_COLUMNS:,} columns")
-    reader = csv.reader(_lines(text, separator), delimiter=separator, skipinitialspace=True)
-    rows: list[list[Cell]] = []
-    lines = []
+    reader = _reader(text, separator)
+    rows: list[Any] = []
     try:
-        for row in reader:
-            rows.append(row)  # type: ignore[arg-type]
-            lines.append(reader.line_num)
+        rows.extend(reader)
     except csv.Error as error:
-        line = lines[-1] + 1 if lines else 1
-        raise InputError(f"{name}, line {line}: {error}. Is a quote left open?") from error
-    starts = np.array([0, *lines[:-1]], np.int64)[: len(rows)] + 1
-    _refuse_swallowed_rows(name, rows, starts, np.array(lines, np.int64), separator)
+        raise InputError(f"{name}, line {len(rows) + 1}: {error}. Is a quote left open?") from error
+    ends = np.arange(len(rows)) + 1
+    if reader.line_num > len(rows):  # a quoted cell runs over a line end
+        reader = _reader(text, separator)
+        ends = np.array([reader.line_num for _ in reader])
+    starts = np.append(0, ends)[:-1] + 1
+    _refuse_swallowed_rows(name, rows, starts, ends, separator)
     return Grid(name, rows, starts, separator)
 
 
@@ -94,10 +96,10 @@ def _refuse_swallowed_rows(
             )
 
 
-def _lines(text: str, separator: str) -> io.StringIO:
+def _reader(text: str, separator: str) -> Any:
     if separator == " ":
         text = re.sub(r"(?m) +(?=\r|$)", "", text.replace("\t", " "))
-    return io.StringIO(text, newline="")
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
 def _separator(text: str) -> str:
@@ -105,12 +107,7 @@ def _separator(text: str) -> str:
     lines = [*text[:40_000].splitlines()[:150], *text[-20_000:].splitlines()[1:][-50:]]
 
     def digits_freed(separator: str) -> int:
-        rows = (
-            next(
-                csv.reader(_lines(line, separator), delimiter=separator, skipinitialspace=True), []
-            )
-            for line in lines
-        )
+        rows: Iterator[list[str]] = (next(_reader(line, separator), []) for line in lines)
         cells = (cell for row in rows if len(row) > 1 for cell in row if is_number(cell))
         return sum(char.isdigit() for cell in cells for char in cell)
 

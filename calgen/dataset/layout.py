@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
+from operator import itemgetter
 
 import numpy as np
 
-from calgen.arrays import Ints
+from calgen.arrays import Ints, Mask
 from calgen.dataset.grids import Grid
 from calgen.dataset.numbers import Cell, is_missing, is_moment, is_number, is_unit
 from calgen.dataset.table import fold
@@ -104,7 +106,9 @@ def find_layout(grid: Grid) -> Layout:
     if below := sum(bool(_filled(row)) for row in grid.rows[last + 1 :]):
         notes.append(f"Lines of notes passed over under the table: {below}.")
     kept = _data_rows(grid, body, range(first, last + 1), preamble, headings, notes)
-    return Layout(headings, [grid.rows[row] for row in kept], grid.lines[kept], notes)
+    return Layout(
+        headings, list(map(grid.rows.__getitem__, kept.tolist())), grid.lines[kept], notes
+    )
 
 
 def _first_data_row(grid: Grid, body: _Body) -> int:
@@ -124,10 +128,10 @@ def _first_data_row(grid: Grid, body: _Body) -> int:
     )
     # Rows with a typo or gaps can stand between the header and the first clean ones.
     while top > 0 and (body.numbers(row := rows[filled[top - 1]]) or not body.words(row)):
-        if _is_remark(row):
+        if _is_remark(row) or all(map(is_missing, row)):
             break
         top -= 1
-    if top > 0 and 2 * body.words(rows[filled[top - 1]]) > len(body.numeric):
+    if any(2 * body.words(rows[row]) > len(body.numeric) for row in filled[:top][-2:]):
         return filled[top]
     # No row of names above: a grid's header may be numbers but for its first cell.
     worded = [i for i in range(top, start) if body.words(rows[filled[i]])]
@@ -213,24 +217,22 @@ def _data_rows(
     preamble: set[tuple[str, ...]],
     headings: list[Heading | None],
     notes: list[str],
-) -> list[int]:
+) -> Ints:
     """The rows to keep. Pads them and `headings` to one width."""
     rows = grid.rows
-    widths = np.array([len(rows[row]) for row in span])
+    widths = np.fromiter(map(len, rows[span.start : span.stop]), np.int64)
     usual = int(np.bincount(widths[widths > 0]).argmax())
     named = max((i + 1 for i, heading in enumerate(headings) if heading), default=0)
     width = max(len(headings), usual if not named or not grid.separator else 0)
     headings.extend([None] * (width - len(headings)))
     needed = max([index + 1 for index in body.numeric if index < (named or usual)], default=0)
-    probe = body.numeric[0]
-    kept, passed = [], []
-    for index in span:
+    kept = widths == width
+    kept[kept] = _are_plain(
+        list(compress(rows[span.start : span.stop], kept.tolist())), min(body.numeric[0], width - 1)
+    )
+    passed = []
+    for index in np.flatnonzero(~kept) + span.start:
         row = rows[index]
-        # Most rows need no closer look: they have the header's width and open like numbers.
-        plain = len(row) == width and str(row[probe]).lstrip("-")[:1].isdigit()
-        if plain and (probe == 0 or str(row[0])[:1].isdigit() or not _is_aside(row)):
-            kept.append(index)
-            continue
         filled = _filled(row)
         if not filled:
             continue
@@ -249,13 +251,28 @@ def _data_rows(
                 f"{named or width}. The row is short or shifted: correct it."
             )
         rows[index] = (row + [""] * width)[:width]
-        kept.append(index)
+        kept[index - span.start] = True
     if passed:
         lines = ", ".join(str(line) for line in grid.lines[passed[:8]])
         notes.append(
             f"{len(passed)} repeated headers, remarks or totals were passed over (line {lines})."
         )
-    return kept
+    return np.flatnonzero(kept) + span.start
+
+
+def _are_plain(rows: list[list[Cell]], numeric: int) -> Mask:
+    """Most rows need no closer look: their first numeric cell opens like a number."""
+
+    def open_like_numbers(column: int) -> Mask:
+        starts = np.array(list(map(itemgetter(column), rows)), "U2")
+        return np.strings.isdigit(np.strings.lstrip(starts, "-").astype("U1"))
+
+    plain = open_like_numbers(numeric)
+    if numeric:
+        labelled = np.flatnonzero(~open_like_numbers(0)).tolist()
+        asides = {label for label in {rows[row][0] for row in labelled} if _is_aside([label, ""])}
+        plain[[row for row in labelled if rows[row][0] in asides] if asides else []] = False
+    return plain
 
 
 def _is_aside(row: list[Cell]) -> bool:

@@ -13,6 +13,7 @@ Cell = str | float
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "none", "nil", "\\n"}
+    | {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
     | {"-", "--", "---", "–", "—", "?", "."}
 )
 _SPELLINGS = str.maketrans("−–－．\u00a0\u202f\u2009’", "---.   '", "\u200b\u200e\u200f\ufeff")
@@ -22,6 +23,7 @@ _NUMBER = re.compile(
     r"|\d{1,3}(?:\.\d{3})+(?:,\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[eEdD](?P<power>[+-]?\d+))?\"? ?(?P<unit>(?:[%°℃℉‰]|[^\W\d_])[^\s\d]{0,7})?"
 )
+_LEDGER_MINUS = re.compile(r"^(?:\(([\d., ]+)\)|([\d.,]+)-)$")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
 _UNIT = re.compile(
@@ -56,7 +58,7 @@ def is_moment(cell: Cell) -> bool:
 
 
 def match_number(text: str) -> re.Match[str] | None:
-    found = _NUMBER.fullmatch(text.translate(_SPELLINGS).strip())
+    found = _NUMBER.fullmatch(_LEDGER_MINUS.sub(r"-\1\2", text.translate(_SPELLINGS).strip()))
     return found if found and (not found["unit"] or is_unit(found["unit"])) else None
 
 
@@ -141,10 +143,10 @@ def parse_column(cells: Sequence[Cell], mark: str, missing: frozenset[str]) -> P
 
 
 def _parse_text(cells: Sequence[Cell], missing: frozenset[str]) -> Parsed:
-    text = np.array([str(cell).strip() for cell in cells], object)
-    absent = {word for word in set(text) if len(word) < 12 and word.casefold() in missing}
-    if absent:
-        text[[word in absent for word in text]] = None
+    words = list(map(str.strip, map(str, cells)))
+    text = np.array(words, object)
+    longest = max(map(len, missing))
+    text[[len(word) <= longest and word.casefold() in missing for word in words]] = None
     return Parsed(np.full(len(cells), np.nan), text)
 
 

@@ -35,6 +35,8 @@ class Model(Strict):
             shape = ()
         if shape != (1, len(self.outputs)) or len(self.error_budget) != len(self.outputs):
             raise ValueError("its coefficients do not match its inputs and outputs")
+        if self.evidence and len(self.evidence.errors) != len(self.outputs):
+            raise ValueError("its errors do not match its outputs")
         return self
 
     @staticmethod
@@ -47,6 +49,14 @@ class Model(Strict):
     @property
     def sha256(self) -> str:
         return sha256(to_json(self))
+
+    @property
+    def tolerance_room(self) -> Floats:
+        """For each output, how much conversion error the fit's tolerance leaves room for."""
+        if self.evidence is None or self.evidence.tolerance is None:
+            return np.full(len(self.outputs), np.inf)
+        worst = [max(own.heldout_max or 0, own.train_max) for own in self.evidence.errors]
+        return self.evidence.tolerance - np.array(worst)
 
     def smooth(self, x: Floats) -> Floats:
         """The fitted function itself, with no regard for the range."""

@@ -44,7 +44,7 @@ def _plot(title: str, draw: Callable[[Axes], object], x: Channel | str, y: str) 
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")
         figure = Figure(figsize=(4.4, 2.9))
-        axes = figure.add_axes((0.19, 0.17, 0.77, 0.72))
+        axes = figure.add_axes((0.22, 0.17, 0.74, 0.74))
         draw(axes)
         if isinstance(x, Channel) and x.transform == "log":
             axes.set_xscale("log")
@@ -70,7 +70,7 @@ def _label(channel: Channel, what: str = "") -> str:
 def _dots(
     axes: Axes, x: np.ndarray, y: np.ndarray, colour: str = _BLUE, label: str | None = None
 ) -> None:
-    axes.plot(x, y, "o", color=colour, markersize=3, alpha=0.75, markeredgewidth=0, label=label)
+    axes.plot(x, y, "o", color=colour, markersize=3.8, alpha=0.75, markeredgewidth=0, label=label)
 
 
 def fit_plots(model: Model, evidence: Evidence, index: int) -> list[Plot]:

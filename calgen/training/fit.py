@@ -16,7 +16,7 @@ from calgen.models.channel import (
     normalise_all,
     output_scale,
 )
-from calgen.models.evidence import Contender, Curve, Evidence, Outlier
+from calgen.models.evidence import Contender, Evidence, Outlier
 from calgen.models.model import SMALLEST_BUDGET, Model
 from calgen.models.polynomial import chebyshev_basis, describe_terms
 from calgen.training.candidate import Candidate, Fitted, Points
@@ -26,6 +26,7 @@ from calgen.training.outliers import find_outliers
 from calgen.training.search import fixed_candidate
 from calgen.training.selection import Contest, Entry
 from calgen.training.settings import FitSettings
+from calgen.training.standings import rank, training_curves
 from calgen.training.validation import HeldOut, leave_levels_out, output_errors, summarise
 
 _SAMPLE_ROWS = 400
@@ -125,7 +126,7 @@ class Fit:
         else:
             contest = self.contest()
             winner, result = self._pick(contest)
-            leaderboard = self._leaderboard(contest, winner)
+            leaderboard = rank(contest, winner, self._outputs)
         tolerance = self._settings.tolerance
         if tolerance and shape is None and not self._meets(result):
             raise CheckFailed(self._shortfall(result, tolerance))
@@ -271,27 +272,6 @@ class Fit:
             f" {result.fitted.function.describe()}. The limit is {limit}."
         )
 
-    def _leaderboard(self, contest: Contest, winner: Entry) -> list[Contender]:
-        """The winner, and the best of each family."""
-        gains = np.array([channel.gain for channel in self._outputs])
-        tied = contest.tied()
-        board: dict[object, Contender] = {}
-        for index in np.argsort(contest.scores, kind="stable"):
-            entry = contest.entries[index]
-            verdict = (
-                "chosen" if entry is winner else entry.fault or ("tied" if tied[index] else "")
-            )
-            board.setdefault(
-                entry is winner or (entry.trial.function.family, entry.fault is None),
-                Contender(
-                    name=entry.name,
-                    parameters=round(entry.trial.parameters, 1),
-                    heldout_rms=np.nan_to_num(rms(contest.errors(entry)) / gains).tolist(),
-                    verdict=verdict,
-                ),
-            )
-        return [c for place, c in enumerate(board.values()) if place < 5 or c.verdict == "chosen"]
-
     def _describe(
         self, result: _Result, leaderboard: list[Contender], outliers: list[Outlier]
     ) -> Model:
@@ -328,7 +308,7 @@ class Fit:
             ],
             leaderboard=leaderboard,
             outliers=outliers,
-            curves=_curves(result.fitted),
+            curves=training_curves(result.fitted),
             notes=table.notes,
             sample_inputs=self._x[sample].tolist(),
             sample_outputs=self._y[sample].tolist(),
@@ -341,19 +321,3 @@ class Fit:
             sensor=settings.sensor,
             evidence=evidence,
         )
-
-
-def _curves(fitted: Fitted) -> list[Curve]:
-    curves = []
-    for stage in fitted.stages:
-        if stage.history:
-            shown = np.unique(np.linspace(0, len(stage.history) - 1, 100).astype(int))
-            curves.append(
-                Curve(
-                    trainer=stage.trainer,
-                    epochs=(shown + 1).tolist(),
-                    mse=[stage.history[epoch] / fitted.residual_count for epoch in shown],
-                    validation_mse=[stage.validation[epoch] for epoch in shown if stage.validation],
-                )
-            )
-    return curves

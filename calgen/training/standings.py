@@ -1,0 +1,44 @@
+"""The leaderboard and the training curves, cut down to what model.json keeps."""
+
+import numpy as np
+
+from calgen.arrays import rms
+from calgen.models.channel import Channel
+from calgen.models.evidence import Contender, Curve
+from calgen.training.candidate import Fitted
+from calgen.training.selection import Contest, Entry
+
+
+def rank(contest: Contest, winner: Entry, outputs: list[Channel]) -> list[Contender]:
+    """The winner, and the best sound and the best rejected entry of each family."""
+    gains = np.array([channel.gain for channel in outputs])
+    tied = contest.tied()
+    board: dict[object, Contender] = {}
+    for index in np.argsort(contest.scores, kind="stable"):
+        entry = contest.entries[index]
+        key = entry is winner or (entry.trial.function.family, entry.fault is None)
+        if key not in board and (entry is winner or entry.name != winner.name):
+            verdict = entry.fault or ("tied" if tied[index] else "")
+            board[key] = Contender(
+                name=entry.name,
+                parameters=round(entry.trial.parameters, 1),
+                heldout_rms=np.nan_to_num(rms(contest.errors(entry)) / gains).tolist(),
+                verdict="chosen" if entry is winner else verdict,
+            )
+    return [c for place, c in enumerate(board.values()) if place < 5 or c.verdict == "chosen"]
+
+
+def training_curves(fitted: Fitted) -> list[Curve]:
+    curves = []
+    for stage in fitted.stages:
+        if stage.history:
+            shown = np.unique(np.linspace(0, len(stage.history) - 1, 100).astype(int))
+            curves.append(
+                Curve(
+                    trainer=stage.trainer,
+                    epochs=(shown + 1).tolist(),
+                    mse=[stage.history[epoch] / fitted.residual_count for epoch in shown],
+                    validation_mse=[stage.validation[epoch] for epoch in shown if stage.validation],
+                )
+            )
+    return curves
