@@ -71,8 +71,8 @@ def test_killed_ten_times_the_run_loses_and_repeats_nothing(tmp_path):
         for journal, arguments in steps.items():
             for attempt in range(6):
                 kept = (tmp_path / journal).read_bytes() if (tmp_path / journal).exists() else b""
-                for board in line.boards if arguments[0] == "batch" and not kept else ():
-                    board.enter_bootloader()  # the operator's part, until the boards are programmed
+                for board in line.boards if arguments[0] == "batch" else ():
+                    board.enter_bootloader()  # the operator's part
                 process = subprocess.Popen([*CALGEN, *arguments], cwd=tmp_path)
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(

@@ -13,6 +13,7 @@ namespace Antmicro.Renode.Peripherals.Calgen
 
         public override void Reset()
         {
+            alive = aliveAfterReset;
             control = 0x81;
             configuration = Apb1 = Apb2 = 0;
             Check();
@@ -80,12 +81,11 @@ namespace Antmicro.Renode.Peripherals.Calgen
             set
             {
                 var watched = CrystalReady && Bit(control, 19);
-                alive = value;
-                if(!watched || value) return;
-                // The clock security system falls back to HSI and raises the NMI.
-                control &= ~(1u << 16 | 1u << 24);
-                configuration &= ~3u;
-                chip.Nvic.SetPendingIRQ(2);
+                aliveAfterReset = value;
+                // The clock security system raises the NMI. The simulated core takes that late, so
+                // the clocks are left as they are until the reset that follows.
+                if(watched && !value) chip.Nvic.SetPendingIRQ(2);
+                else alive = value;
             }
         }
 
@@ -105,7 +105,7 @@ namespace Antmicro.Renode.Peripherals.Calgen
         private uint Source => (configuration & 3) == 2 && PllReady ? 2u : (configuration & 3) == 1 && CrystalReady ? 1u : 0;
 
         private uint control, configuration, flags;
-        private bool alive = true;
+        private bool alive = true, aliveAfterReset = true;
         private readonly double crystalHz;
         private readonly bool bypass;
     }

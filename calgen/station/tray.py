@@ -81,7 +81,7 @@ class Tray:
 
     def running_build(self, port: str, project: Project) -> str | None:
         client = self.client(port, project)
-        usual, client.silences = client.silences, 2
+        usual, client.silences = client.silences, 3
         try:
             with suppress(DeviceError):
                 return client.identify().build_id
