@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,8 @@ def with_emlearn(model: Model, folder: Path) -> list[Path]:
         3,
         len(model.outputs),
     )
-    code = emlearn.convert(network, method="loadable").save(name="net")
+    with chdir(folder):  # emlearn builds under ./tmp
+        code = emlearn.convert(network, method="loadable").save(name="net")
     call = f"eml_net_regress(&net, x, {len(model.inputs)}, y, {len(model.outputs)});"
     (folder / "cal.c").write_text(in_floats(model, code, call))
     return [Path(emlearn.includedir)]
